@@ -1,0 +1,20 @@
+"""Errors that the command line reports as a message, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(ValueError):
+    """A mistake in what the user gave: a name, a value or a file."""
+
+
+class TrainingError(RuntimeError):
+    """A run cannot go on without giving a wrong result."""
+
+
+def unknown_name(kind: str, name: str, choices: Iterable[str]) -> str:
+    """A message that names a wrong `kind` of thing and the nearest valid choice."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    nearest = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=0)[0]
+    message = f"unknown {kind} {name!r}; did you mean {by_lower[nearest]!r}?"
+    return f"{message} Choices: {', '.join(by_lower.values())}" if len(by_lower) <= 25 else message
