@@ -1,0 +1,27 @@
+"""Which implementation of an op runs: the Triton kernels or the PyTorch route."""
+
+from importlib.util import find_spec
+from typing import Literal
+
+import torch
+
+Backend = Literal["torch", "triton"]
+
+# Looked up, not imported: the import is slow and CPU runs never need it.
+HAS_TRITON = find_spec("triton") is not None
+
+
+def default_backend(device: torch.device | str) -> Backend:
+    """Return "triton" for a CUDA device where Triton is installed, and "torch" otherwise."""
+    return "triton" if HAS_TRITON and torch.device(device).type == "cuda" else "torch"
+
+
+def uses_triton(backend: Backend | None, device: torch.device) -> bool:
+    """Resolve an op's `backend` argument for tensors on `device`."""
+    if backend is None:
+        backend = default_backend(device)
+    if backend not in ("torch", "triton"):
+        raise ValueError(f"backend must be 'torch', 'triton' or None, got {backend!r}")
+    if backend == "triton" and not HAS_TRITON:
+        raise RuntimeError("backend='triton' needs Triton, which is not installed")
+    return backend == "triton"

@@ -1,0 +1,1 @@
+"""The graph convolution over a clipped, weighted adjacency matrix."""

@@ -1,0 +1,1 @@
+"""The causal dilated temporal convolution, over whole episodes or one step at a time."""

@@ -1,0 +1,17 @@
+"""Settings for every test: kernels run natively on a GPU, and interpreted where there is none."""
+
+import os
+
+import pytest
+import torch
+
+# Triton reads this when a kernel is defined, so it has to be set before any is imported.
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
+
+
+@pytest.fixture
+def device() -> torch.device:
+    """Where backend="triton" runs: the GPU, or else the CPU under Triton's interpreter."""
+    pytest.importorskip("triton", reason="Triton is not installed")
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
