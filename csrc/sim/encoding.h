@@ -1,0 +1,154 @@
+// SMAC's observations, state and action masks, with the smac package's default options.
+#pragma once
+
+#include <stddef.h>
+#include <string.h>
+
+#include "battle.h"
+#include "terrain.h"
+
+namespace sim {
+
+// SMAC uses the same centre-to-centre ranges for every unit, whatever its own are.
+constexpr float kSightRange = 9, kTargetRange = 6;
+constexpr float kMoveDistance = 2;
+constexpr int kMoves = kFirstTarget - kNorth;
+
+SIM_FN int n_actions(const Scenario& s) { return kFirstTarget + s.n_enemies; }
+
+// The entries that follow a unit's hp in every block: its shield and its type.
+SIM_FN int trait_dim(const Scenario& s, bool enemy) {
+  return (enemy ? s.enemy_shields : s.ally_shields) + s.type_bits;
+}
+
+SIM_FN int obs_dim(const Scenario& s) {
+  return kMoves + s.n_enemies * (5 + trait_dim(s, true)) + s.n_allies * (5 + trait_dim(s, false)) -
+         4;
+}
+
+SIM_FN int state_dim(const Scenario& s) {
+  return s.n_allies * (4 + trait_dim(s, false) + n_actions(s)) +
+         s.n_enemies * (3 + trait_dim(s, true));
+}
+
+// What is reported of a batch of battles.
+struct Views {
+  float* obs;    // [battles, n_allies, obs_dim]
+  float* state;  // [battles, state_dim]
+  bool* avail;   // [battles, n_allies, n_actions]
+};
+
+SIM_FN Vec move_direction(int action) {
+  return {float((action == kEast) - (action == kWest)),
+          float((action == kNorth) - (action == kSouth))};
+}
+
+SIM_FN bool can_move(const Scenario& s, const Unit& agent, int action) {
+  return cell_at(s.terrain, agent.position + move_direction(action) * (kMoveDistance / 2)) !=
+         kBlocked;
+}
+
+// The unit that a targeting action names: an enemy, or for a healer an ally.
+SIM_FN int action_target(const Scenario& s, const Unit& agent, int action) {
+  return action - kFirstTarget + (is_healer(*agent.type) ? 0 : s.n_allies);
+}
+
+SIM_FN bool can_select(const Scenario& s, const Battle& b, const Unit& agent, int action) {
+  const int target = action_target(s, agent, action);
+  const Unit& other = b.units[target];
+  if (is_healer(*agent.type) && (target >= s.n_allies || is_healer(*other.type))) return false;
+  return other.alive() & (norm2(other.position - agent.position) <= square(kTargetRange));
+}
+
+// `action` must be below n_actions.
+SIM_FN bool is_available(const Scenario& s, const Battle& b, const Unit& agent, int action) {
+  if (!agent.alive() || action == kNoOp) return !agent.alive() && action == kNoOp;
+  if (action == kStop) return true;
+  return action < kFirstTarget ? can_move(s, agent, action) : can_select(s, b, agent, action);
+}
+
+// The writers below fill zeroed memory.
+
+SIM_FN void write_traits(const Scenario& s, const Unit& unit, float* out) {
+  if (unit.is_enemy ? s.enemy_shields : s.ally_shields) {
+    *out++ = unit.type->shield > 0 ? unit.shield / unit.type->shield : 0;
+  }
+  if (s.type_bits > 0) out[unit.type->type_bit] = 1;
+}
+
+SIM_FN void write_sighting(const Scenario& s, const Unit& agent, const Unit& other, bool flag,
+                           float* out) {
+  const Vec offset = other.position - agent.position;
+  if (!(other.alive() & (norm2(offset) < square(kSightRange)))) return;
+  out[0] = flag;
+  out[1] = norm(offset) * (1 / kSightRange);
+  out[2] = offset.x * (1 / kSightRange);
+  out[3] = offset.y * (1 / kSightRange);
+  out[4] = other.hp / other.type->hp;
+  write_traits(s, other, out + 5);
+}
+
+SIM_FN void write_agent(const Scenario& s, const Battle& b, int i, float* obs, bool* avail) {
+  const Unit& agent = b.units[i];
+  avail[agent.alive() ? kStop : kNoOp] = true;
+  if (!agent.alive()) return;
+  for (int action = kNorth; action < kFirstTarget; ++action) {
+    *obs++ = avail[action] = can_move(s, agent, action);
+  }
+  const int enemy_dim = 5 + trait_dim(s, true), ally_dim = 5 + trait_dim(s, false);
+  for (int j = 0; j < s.n_enemies; ++j, obs += enemy_dim) {
+    const bool selectable = avail[kFirstTarget + j] = can_select(s, b, agent, kFirstTarget + j);
+    write_sighting(s, agent, b.units[s.n_allies + j], selectable, obs);
+  }
+  for (int j = 0; j < s.n_allies; ++j) {
+    if (j == i) continue;
+    write_sighting(s, agent, b.units[j], true, obs);
+    obs += ally_dim;
+  }
+  obs[0] = agent.hp / agent.type->hp;
+  write_traits(s, agent, obs + 1);
+}
+
+SIM_FN void write_state(const Scenario& s, const Battle& b, float* out) {
+  const Terrain& terrain = s.terrain;
+  for (int i = 0; i < s.n_units(); ++i) {
+    const Unit& unit = b.units[i];
+    const UnitType& type = *unit.type;
+    float* entry = out;
+    out += (unit.is_enemy ? 3 : 4) + trait_dim(s, unit.is_enemy);
+    if (!unit.alive()) continue;
+    *entry++ = unit.hp / type.hp;
+    if (!unit.is_enemy) {
+      *entry++ = is_healer(type) ? unit.energy / type.max_energy
+                                 : shown_cooldown(unit) / type.cooldown_scale;
+    }
+    *entry++ = (unit.position.x - 0.5f * terrain.width) / (terrain.high.x - terrain.low.x);
+    *entry++ = (unit.position.y - 0.5f * terrain.height) / (terrain.high.y - terrain.low.y);
+    write_traits(s, unit, entry);
+  }
+  for (int i = 0; i < s.n_allies; ++i, out += n_actions(s)) {
+    if (b.units[i].last_action != kNoAction) out[b.units[i].last_action] = 1;
+  }
+}
+
+// Zeroes one battle's part of `views`, and returns that part.
+SIM_FN Views clear_view(const Scenario& s, const Views& views, size_t slot) {
+  const size_t n_obs = size_t(s.n_allies) * obs_dim(s), n_avail = size_t(s.n_allies) * n_actions(s);
+  const size_t n_state = state_dim(s);
+  const Views view{views.obs + slot * n_obs, views.state + slot * n_state,
+                   views.avail + slot * n_avail};
+  memset(view.obs, 0, n_obs * sizeof(float));
+  memset(view.state, 0, n_state * sizeof(float));
+  memset(view.avail, 0, n_avail);
+  return view;
+}
+
+SIM_FN void write_view(const Scenario& s, const Battle& b, const Views& views, size_t slot) {
+  const Views view = clear_view(s, views, slot);
+  for (int i = 0; i < s.n_allies; ++i) {
+    write_agent(s, b, i, view.obs + i * obs_dim(s), view.avail + i * n_actions(s));
+  }
+  write_state(s, b, view.state);
+}
+
+}  // namespace sim

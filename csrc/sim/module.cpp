@@ -1,0 +1,240 @@
+// twgq_fast._sim: a batch of battles, stepped without the GIL into fresh NumPy arrays.
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+
+#include <memory>
+#include <mutex>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "scenario_data.h"
+#include "step.h"
+#include "thread_pool.h"
+
+namespace sim {
+namespace {
+
+template <class T>
+using Array = py::array_t<T, py::array::c_style>;
+
+// The columns of the table that units() gives and set_units() takes.
+enum Column { kX, kY, kHp, kShield, kCooldown, kEnergy, kLastAction, kColumns };
+
+// Reaches Python as a UserError.
+struct BadInput : std::invalid_argument {
+  using std::invalid_argument::invalid_argument;
+};
+
+class Simulator {
+ public:
+  Simulator(py::handle layout, py::ssize_t count, uint64_t seed, int threads)
+      : data_(layout),
+        s_(data_.scenario()),
+        count_(count),
+        units_(count * s_.n_units()),
+        neighbours_(units_.size() * s_.n_units()),
+        pool_(std::make_unique<ThreadPool>(threads)) {
+    const size_t n = s_.n_units();
+    for (py::ssize_t i = 0; i < count; ++i) {
+      battles_.push_back({Random(seed, i), &units_[i * n], &neighbours_[i * n * n]});
+    }
+  }
+
+  const Scenario& scenario() const { return s_; }
+
+  py::list reset_all() {
+    const auto lock = claim(false);
+    py::list arrays = run([this](Battle& battle, size_t) {
+      reset(s_, battle);
+      return Outcome{};
+    });
+    started_ = true;
+    return arrays;
+  }
+
+  py::list step(const Array<int64_t>& actions) {
+    const auto lock = claim(true);
+    check_shape("actions", actions, {count_, s_.n_allies});
+    // A copy, since another thread may change the caller's array once the GIL is released.
+    actions_.assign(actions.data(), actions.data() + actions.size());
+    check_actions();
+    return run([this](Battle& battle, size_t slot) {
+      return play(s_, battle, &actions_[slot * s_.n_allies]);
+    });
+  }
+
+  Array<float> units() {
+    const auto lock = claim(true);
+    Array<float> table(table_shape());
+    float* row = table.mutable_data();
+    for (const Unit& unit : units_) {
+      row[kX] = unit.position.x;
+      row[kY] = unit.position.y;
+      row[kHp] = unit.hp;
+      row[kShield] = unit.shield;
+      row[kCooldown] = shown_cooldown(unit);
+      row[kEnergy] = unit.energy;
+      row[kLastAction] = float(unit.last_action);
+      row += kColumns;
+    }
+    return table;
+  }
+
+  py::list set_units(const Array<float>& table) {
+    const auto lock = claim(true);
+    check_shape("units", table, table_shape());
+    check_table(table.data());
+    const float* row = table.data();
+    for (Unit& unit : units_) {
+      unit.position = {row[kX], row[kY]};
+      unit.hp = row[kHp];
+      unit.shield = row[kShield];
+      unit.energy = row[kEnergy];
+      unit.last_action = int(row[kLastAction]);
+      if (row[kCooldown] != shown_cooldown(unit)) {
+        cancel_attack(unit);
+        unit.cooldown = row[kCooldown];
+      }
+      row += kColumns;
+    }
+    return run([](Battle&, size_t) { return Outcome{}; });
+  }
+
+  void close() {
+    const auto lock = lock_or_refuse();
+    pool_.reset();
+  }
+
+ private:
+  using Shape = std::vector<py::ssize_t>;
+
+  Shape table_shape() const { return {count_, s_.n_units(), kColumns}; }
+
+  std::unique_lock<std::mutex> lock_or_refuse() {
+    std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock) throw std::runtime_error("the environment is in use by another thread");
+    return lock;
+  }
+
+  std::unique_lock<std::mutex> claim(bool needs_reset) {
+    auto lock = lock_or_refuse();
+    if (!pool_) throw std::runtime_error("the environment is closed");
+    if (needs_reset && !started_) throw std::runtime_error("call reset() first");
+    return lock;
+  }
+
+  static void check_shape(const char* name, const py::array& array, const Shape& wanted) {
+    const Shape given(array.shape(), array.shape() + array.ndim());
+    if (given == wanted) return;
+    throw BadInput(py::str("{} must have shape {}, not {}").format(name, wanted, given));
+  }
+
+  void check_actions() const {
+    const int64_t* action = actions_.data();
+    for (py::ssize_t slot = 0; slot < count_; ++slot) {
+      const Battle& battle = battles_[slot];
+      for (int i = 0; i < s_.n_allies; ++i, ++action) {
+        const bool known = *action >= 0 && *action < n_actions(s_);
+        if (known && is_available(s_, battle, battle.units[i], int(*action))) continue;
+        const std::string fault =
+            known ? "is not available" : "is outside 0 to " + std::to_string(n_actions(s_) - 1);
+        throw BadInput(
+            py::str("action {} of agent {} in environment {} {}").format(*action, i, slot, fault));
+      }
+    }
+  }
+
+  void check_table(const float* row) const {
+    for (size_t i = 0; i < units_.size(); ++i, row += kColumns) {
+      const UnitType& type = *units_[i].type;
+      const auto check = [&](const char* name, Column column, float low, float high) {
+        if (row[column] >= low && row[column] <= high) return;
+        throw BadInput(
+            py::str("{} of unit {} in environment {} is {:g}, outside {:g} to {:g}")
+                .format(name, i % s_.n_units(), i / s_.n_units(), row[column], low, high));
+      };
+      check("x", kX, 0, float(s_.terrain.width));
+      check("y", kY, 0, float(s_.terrain.height));
+      check("hp", kHp, 0, type.hp);
+      check("shield", kShield, 0, type.shield);
+      check("cooldown", kCooldown, 0, INFINITY);
+      check("energy", kEnergy, 0, type.max_energy);
+      check("last_action", kLastAction, kNoAction, float(n_actions(s_) - 1));
+    }
+  }
+
+  template <class T>
+  static T* append(py::list& arrays, Shape shape) {
+    Array<T> array(std::move(shape));
+    arrays.append(array);
+    return array.mutable_data();
+  }
+
+  Views append_views(py::list& arrays) const {
+    return {append<float>(arrays, {count_, s_.n_allies, obs_dim(s_)}),
+            append<float>(arrays, {count_, state_dim(s_)}),
+            append<bool>(arrays, {count_, s_.n_allies, n_actions(s_)})};
+  }
+
+  // Applies `advance` to every battle, and returns the fields of a Step in their order.
+  template <class Advance>
+  py::list run(Advance advance) {
+    py::list arrays;
+    Outputs out;
+    out.next = append_views(arrays);
+    out.reward = append<float>(arrays, {count_});
+    out.terminated = append<bool>(arrays, {count_});
+    out.truncated = append<bool>(arrays, {count_});
+    out.won = append<bool>(arrays, {count_});
+    out.final = append_views(arrays);
+    {
+      py::gil_scoped_release released;
+      pool_->for_each(count_, [&](size_t slot) {
+        report(s_, battles_[slot], advance(battles_[slot], slot), out, slot);
+      });
+    }
+    return arrays;
+  }
+
+  const ScenarioData data_;
+  const Scenario& s_;
+  const py::ssize_t count_;
+  std::vector<Unit> units_;
+  std::vector<uint8_t> neighbours_;
+  std::vector<Battle> battles_;
+  std::vector<int64_t> actions_;
+  std::unique_ptr<ThreadPool> pool_;
+  std::mutex mutex_;
+  bool started_ = false;
+};
+
+}  // namespace
+}  // namespace sim
+
+PYBIND11_MODULE(_sim, module) {
+  namespace py = pybind11;
+  using sim::Simulator;
+  py::register_local_exception_translator([](std::exception_ptr error) {
+    try {
+      if (error) std::rethrow_exception(error);
+    } catch (const sim::BadInput& bad) {
+      py::set_error(py::module_::import("twgq_fast.errors").attr("UserError"), bad.what());
+    }
+  });
+  module.attr("MAX_SIDE") = sim::kMaxSide;
+  module.attr("OVERLAP") = sim::kOverlap;
+  py::class_<Simulator>(module, "Simulator", py::module_local())
+      .def(py::init<py::handle, py::ssize_t, uint64_t, int>())
+      .def_property_readonly("n_agents", [](Simulator& self) { return self.scenario().n_allies; })
+      .def_property_readonly("n_actions",
+                             [](Simulator& self) { return n_actions(self.scenario()); })
+      .def_property_readonly("obs_dim", [](Simulator& self) { return obs_dim(self.scenario()); })
+      .def_property_readonly("state_dim",
+                             [](Simulator& self) { return state_dim(self.scenario()); })
+      .def("reset", &Simulator::reset_all)
+      .def("step", &Simulator::step)
+      .def("units", &Simulator::units)
+      .def("set_units", &Simulator::set_units)
+      .def("close", &Simulator::close);
+}

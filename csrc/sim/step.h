@@ -1,0 +1,189 @@
+// One battle from reset to ending: orders, game loops, reward.
+#pragma once
+
+#include "battle.h"
+#include "combat.h"
+#include "encoding.h"
+#include "movement.h"
+#include "targeting.h"
+
+namespace sim {
+
+constexpr float kKillReward = 10, kWinReward = 200, kBestReturn = 20;
+
+// What scales the return of a win without enemy regeneration to kBestReturn.
+SIM_FN float reward_scale(const Scenario& s) {
+  float total = kWinReward;
+  for (int i = s.n_allies; i < s.n_units(); ++i) {
+    const UnitType& type = s.types[s.spawns[i].type];
+    total += kKillReward + type.hp + type.shield;
+  }
+  return kBestReturn / total;
+}
+
+SIM_FN Unit spawn_unit(const Scenario& s, Battle& b, const Spawn& spawn, bool is_enemy) {
+  Unit unit{};
+  unit.type = s.types + spawn.type;
+  unit.position = spawn.position;
+  unit.facing = {0, -1};
+  unit.hp = unit.type->hp;
+  unit.shield = unit.type->shield;
+  unit.energy = unit.type->start_energy;
+  unit.target = unit.hit_target = kNobody;
+  unit.last_action = kNoAction;
+  unit.is_enemy = unit.has_goal = is_enemy;
+  unit.goal = spawn.goal;
+  if (is_enemy) unit.next_scan = b.random.below(kScanPeriod);
+  return unit;
+}
+
+SIM_FN void reset(const Scenario& s, Battle& b) {
+  b.steps = b.loop = 0;
+  for (int i = 0; i < s.n_allies; ++i) b.units[i] = spawn_unit(s, b, s.spawns[i], false);
+  // The game lists enemies of a type in order of creation or its reverse, and the one created
+  // first at either end.
+  for (int first = s.n_allies, count; first < s.n_units(); first += count) {
+    count = 1;
+    while (first + count < s.n_units() && s.spawns[first + count].type == s.spawns[first].type)
+      ++count;
+    const int shift = 1.0f >= 1 ? b.random.below(2) : 0.0f,
+              reversed = 1.0f >= 1 ? b.random.below(2) : 0.0f;
+    for (int k = 0; k < count; ++k) {
+      const int created = ((reversed ? count - 1 - k : k) + shift) % count;
+      b.units[first + k] = spawn_unit(s, b, s.spawns[first + created], true);
+    }
+  }
+  // The first observation comes one loop after the enemy's order.
+  for (int i = s.n_allies; i < s.n_units(); ++i) {
+    walk_to_goal(s, b, i);
+    advance(s, b.units[i]);
+  }
+}
+
+SIM_FN void give_order(const Scenario& s, Battle& b, Unit& agent, int action) {
+  agent.last_action = action;
+  if (action == kNoOp) return;
+  const int target = action >= kFirstTarget ? action_target(s, agent, action) : kNobody;
+  // The game refuses an impossible order, and the unit carries on with its last one.
+  if (target != kNobody && !can_target(agent, b.units[target]) && 1.0f > 0) return;
+  if (target != agent.target || 1.0f > 0) agent.rest_until = 0;
+  set_target(agent, target);
+  agent.has_goal = action >= kNorth && action < kFirstTarget;
+  agent.goal = agent.position + move_direction(action) * kMoveDistance;
+}
+
+SIM_FN void act(const Scenario& s, Battle& b, int i) {
+  Unit& unit = b.units[i];
+  advance_missile(s, b, i);
+  if (!unit.alive()) return;
+  unit.cooldown -= 1;
+  if (unit.is_enemy) {
+    choose_target(s, b, unit);
+  } else if (unit.target != kNobody && !can_target(unit, b.units[unit.target])) {
+    set_target(unit, kNobody);
+  }
+  if (unit.target != kNobody) {
+    engage(s, b, i);
+  } else if (unit.has_goal && b.loop >= unit.rest_until) {
+    walk_to_goal(s, b, i);
+  } else {
+    stand(unit, Stance::kIdle);
+  }
+}
+
+SIM_FN void run_loops(const Scenario& s, Battle& b) {
+  // A random order of acting, so that neither side always shoots first.
+  uint8_t active[2 * kMaxSide];
+  int n_active = 0;
+  for (int i = 0; i < s.n_units(); ++i) {
+    if (!b.units[i].alive() && b.units[i].hit_target == kNobody) continue;
+    const int place = b.random.below(n_active + 1);
+    active[n_active] = uint8_t(i);
+    active[n_active++] = active[place];
+    active[place] = uint8_t(i);
+  }
+  find_neighbours(s, b, active, n_active);
+
+  for (int loop = 0; loop < kLoopsPerStep; ++loop, ++b.loop) {
+    uint8_t walkers[2 * kMaxSide];
+    int n_walkers = 0;
+    for (int k = 0; k < n_active; ++k) {
+      const Unit& unit = b.units[active[k]];
+      act(s, b, active[k]);
+      walkers[n_walkers] = active[k];
+      n_walkers += unit.alive() & (unit.stance == Stance::kWalking);
+    }
+    // All stride before any is pushed, so that a column does not trip over itself.
+    for (int k = 0; k < n_walkers; ++k) advance(s, b.units[walkers[k]]);
+    for (int k = 0; k < n_walkers; ++k) separate(s, b, walkers[k]);
+  }
+  for (int k = 0; k < n_active; ++k) {
+    if (b.units[active[k]].alive()) regenerate(b, b.units[active[k]]);
+  }
+}
+
+struct Tally {
+  int alive = 0, fighters = 0;
+  double health = 0;  // in single precision, a large army's total would round small changes away
+};
+
+SIM_FN Tally tally(const Unit* units, int count) {
+  Tally total;
+  for (int i = 0; i < count; ++i) {
+    if (!units[i].alive()) continue;
+    total.alive += 1;
+    total.fighters += !is_healer(*units[i].type);
+    total.health += double(units[i].hp) + units[i].shield;
+  }
+  return total;
+}
+
+// Where a batch of battles reports a step. The scalars are [battles].
+struct Outputs {
+  Views next, final;
+  float* reward;
+  bool *terminated, *truncated, *won;
+};
+
+struct Outcome {
+  float reward = 0;
+  bool terminated = false, truncated = false, won = false;
+};
+
+// Plays one step with `actions` [n_allies], all of which must be available.
+SIM_FN Outcome play(const Scenario& s, Battle& b, const int64_t* actions) {
+  const Tally before = tally(b.units + s.n_allies, s.n_enemies);
+  for (int i = 0; i < s.n_allies; ++i) give_order(s, b, b.units[i], int(actions[i]));
+  run_loops(s, b);
+  b.steps += 1;
+
+  const Tally allies = tally(b.units, s.n_allies),
+              enemies = tally(b.units + s.n_allies, s.n_enemies);
+  Outcome outcome;
+  outcome.terminated = allies.fighters == 0 || enemies.fighters == 0;
+  outcome.truncated = !outcome.terminated && b.steps >= s.episode_limit;
+  outcome.won = outcome.terminated && allies.fighters > 0;
+  // SMAC takes the absolute value, and so pays for the enemy's regeneration too.
+  const float harm =
+      float(before.health - enemies.health) + kKillReward * (before.alive - enemies.alive);
+  outcome.reward = (fabsf(harm) + (outcome.won ? kWinReward : 0)) * s.reward_scale;
+  return outcome;
+}
+
+// Writes one battle's part of `out`, and restarts the battle if `outcome` ends it.
+SIM_FN void report(const Scenario& s, Battle& b, const Outcome& outcome, const Outputs& out,
+                   size_t slot) {
+  out.reward[slot] = outcome.reward;
+  out.terminated[slot] = outcome.terminated;
+  out.truncated[slot] = outcome.truncated;
+  out.won[slot] = outcome.won;
+  if (outcome.terminated || outcome.truncated) {
+    write_view(s, b, out.final, slot);
+    reset(s, b);
+  } else {
+    clear_view(s, out.final, slot);
+  }
+  write_view(s, b, out.next, slot);
+}
+
+}  // namespace sim

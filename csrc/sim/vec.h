@@ -1,0 +1,37 @@
+// Plane geometry, and the mark that lets a function compile for both CPU and CUDA.
+#pragma once
+
+#include <math.h>
+
+#ifdef __CUDACC__
+#define SIM_FN __host__ __device__ inline
+#else
+#define SIM_FN inline
+#endif
+
+namespace sim {
+
+// fminf and fmaxf become library calls on x86, because of their rules for NaN.
+SIM_FN float lesser(float a, float b) { return a < b ? a : b; }
+SIM_FN float greater(float a, float b) { return a > b ? a : b; }
+SIM_FN float clamp(float v, float low, float high) { return lesser(greater(v, low), high); }
+SIM_FN float square(float v) { return v * v; }
+
+struct Vec {
+  float x, y;
+};
+
+SIM_FN Vec operator+(Vec a, Vec b) { return {a.x + b.x, a.y + b.y}; }
+SIM_FN Vec operator-(Vec a, Vec b) { return {a.x - b.x, a.y - b.y}; }
+SIM_FN Vec operator*(Vec a, float k) { return {a.x * k, a.y * k}; }
+SIM_FN float dot(Vec a, Vec b) { return a.x * b.x + a.y * b.y; }
+SIM_FN float cross(Vec a, Vec b) { return a.x * b.y - a.y * b.x; }
+SIM_FN float norm2(Vec a) { return dot(a, a); }
+SIM_FN float norm(Vec a) { return sqrtf(norm2(a)); }
+
+// Turns `a` anticlockwise by the angle with this cosine and sine.
+SIM_FN Vec rotate(Vec a, float cos, float sin) {
+  return {a.x * cos - a.y * sin, a.x * sin + a.y * cos};
+}
+
+}  // namespace sim

@@ -1,0 +1,104 @@
+"""The embedded battle simulator, behind the batched interface."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from twgq_fast import _sim
+from twgq_fast.envs.base import EnvSpec, Step
+from twgq_fast.envs.cores import available_cores
+from twgq_fast.envs.layout import lay_out
+from twgq_fast.envs.scenario import Scenario
+from twgq_fast.errors import UserError
+
+UNIT_COLUMNS = ("x", "y", "hp", "shield", "cooldown", "energy", "last_action")
+
+MAX_ENVS = 2**20
+# With less work than this, a thread takes about as long to wake as it saves.
+_UNITS_PER_THREAD = 512
+
+
+def _integer(name: str, value: object, low: int, high: int) -> int:
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
+        number = int(value)
+        if low <= number <= high:
+            return number
+    raise UserError(f"{name} must be an integer from {low} to {high}, not {value!r}")
+
+
+def _as_array(name: str, values: object) -> NDArray[Any]:
+    try:
+        return values.numpy(force=True) if isinstance(values, Tensor) else np.asarray(values)
+    except (TypeError, ValueError) as error:
+        raise UserError(f"cannot read {name} as an array: {error}") from error
+
+
+def _as_step(arrays: list[NDArray[Any]]) -> Step:
+    obs, state, avail, reward, terminated, truncated, won, *final = map(torch.from_numpy, arrays)
+    return Step(
+        obs=obs,
+        state=state,
+        avail_actions=avail,
+        reward=reward,
+        terminated=terminated,
+        truncated=truncated,
+        won=won,
+        final_obs=final[0],
+        final_state=final[1],
+        final_avail_actions=final[2],
+    )
+
+
+class SimulatorEnv:
+    """E battles of one scenario. Each depends only on the seed, its slot and its actions."""
+
+    def __init__(
+        self, scenario: Scenario, num_envs: int = 1, seed: int = 0, *, threads: int | None = None
+    ) -> None:
+        self.num_envs = _integer("num_envs", num_envs, 1, MAX_ENVS)
+        seed = _integer("seed", seed, 0, 2**64 - 1)
+        layout = lay_out(scenario)
+        if threads is None:
+            worthwhile = self.num_envs * len(layout.spawns) // _UNITS_PER_THREAD
+            threads = max(1, min(available_cores(), worthwhile))
+        self.threads = min(_integer("threads", threads, 1, 1024), self.num_envs)
+        self._battles = _sim.Simulator(layout, self.num_envs, seed, self.threads)
+        self.spec = EnvSpec(
+            n_agents=self._battles.n_agents,
+            n_actions=self._battles.n_actions,
+            obs_dim=self._battles.obs_dim,
+            state_dim=self._battles.state_dim,
+            episode_limit=scenario.episode_limit,
+            bounded=True,
+            timeout_is_terminal=True,
+        )
+
+    def reset(self) -> Step:
+        """Start a new episode in every battle. The random streams carry on."""
+        return _as_step(self._battles.reset())
+
+    def step(self, actions: Tensor) -> Step:
+        """Apply integer `actions` [E, N]. If any is refused, no battle changes."""
+        array = _as_array("actions", actions)
+        if array.dtype.kind not in "iu":
+            raise UserError(f"actions must be integers, not {array.dtype}")
+        return _as_step(self._battles.step(array.astype(np.int64, copy=False)))
+
+    def units(self) -> Tensor:
+        """A copy of the UNIT_COLUMNS of allies, then enemies: [E, units, 7].
+
+        The cooldown is in game loops, and last_action is -1 where there is none.
+        """
+        return torch.from_numpy(self._battles.units())
+
+    def set_units(self, table: Tensor) -> Step:
+        """Stage a position given as `units` gives it, and observe it. Orders and clocks stay."""
+        return _as_step(self._battles.set_units(_as_array("units", table).astype(np.float32)))
+
+    def close(self) -> None:
+        """End the worker threads."""
+        self._battles.close()
