@@ -1,0 +1,140 @@
+"""A run's settings: their names, limits and presets. docs/configuration.md explains each."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from twgq_fast.errors import UserError, unknown_name
+from twgq_fast.yaml_file import read_yaml
+
+Preset = Literal["fast", "paper", "pymarl2"]
+PRESETS = Path(__file__).parent / "presets"
+
+
+def _number(value: Any) -> Any:
+    """Read `2e6`, which YAML leaves as text, and refuse `yes`, which it makes a boolean."""
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    if isinstance(value, str):
+        try:
+            return int(value) if value.isdecimal() else float(value)
+        except ValueError:
+            raise ValueError("expected a number, written like 50000, 0.5 or 2e6") from None
+    return value
+
+
+Integer = Annotated[int, BeforeValidator(_number)]
+Real = Annotated[float, BeforeValidator(_number)]
+Count = Annotated[Integer, Field(ge=1)]
+Share = Annotated[Real, Field(ge=0, le=1)]
+Width = Annotated[Integer, Field(ge=16, le=256)]
+
+
+class Config(BaseModel):
+    """The settings of a run. Those not given come from the preset, then from the defaults here."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    map: str
+    algo: Literal["twgq", "qmix"] = "twgq"
+    env: Literal["sim"] = "sim"
+    preset: Preset = "fast"
+    steps: Count = 2_050_000
+    seed: Annotated[Integer, Field(ge=0, le=2**63 - 1)] = 0
+    stop_at_win_rate: Share | None = None
+
+    device: str = "auto"
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    kernels: Literal["auto", "torch", "triton"] = "auto"
+    threads: Annotated[Count, Field(le=256)] | None = None
+    num_envs: Annotated[Count, Field(le=4096)] | None = None
+    sync: bool = False
+    max_policy_lag: Annotated[Integer, Field(ge=0)] = 16
+
+    hidden_width: Width = 64
+    temporal_width: Width = 64
+    dilations: Annotated[
+        tuple[Annotated[Count, Field(le=64)], ...], Field(min_length=1, max_length=4)
+    ] = (1, 2, 4)
+    graph_layers: Annotated[Count, Field(le=4)] = 2
+    mixer_width: Width = 32
+    hypernet_width: Width = 64
+
+    optimizer: Literal["rmsprop", "adam"] = "rmsprop"
+    learning_rate: Annotated[Real, Field(gt=0, le=1)] = 5e-4
+    grad_clip: Annotated[Real, Field(gt=0)] = 10.0
+    loss_scale: Annotated[Real, Field(gt=0)] = 1.0
+    gamma: Share = 0.99
+    td_lambda: Share = 0.0
+    double_q: bool = True
+    bootstrap_timeouts: bool = False
+    batch_size: Annotated[Count, Field(le=4096)] = 32
+    replay_episodes: Count = 5000
+    updates_per_episode: Annotated[Real, Field(gt=0, le=64)] = 1.0
+    target_update_episodes: Count = 200
+
+    epsilon_start: Share = 1.0
+    epsilon_end: Share = 0.05
+    epsilon_steps: Count = 50_000
+    test_interval: Count = 10_000
+    test_episodes: Count = 32
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_preset(cls, given: dict[str, Any]) -> dict[str, Any]:
+        preset = str(given.get("preset", cls.model_fields["preset"].default)).lower()
+        if preset not in get_args(Preset):
+            raise ValueError(unknown_name("preset", preset, get_args(Preset)))
+        return read_yaml(PRESETS / f"{preset}.yaml") | given
+
+    @field_validator("algo", "env", "preset", "precision", "kernels", "optimizer", mode="before")
+    @classmethod
+    def _any_letter_case(cls, value: Any) -> Any:
+        return value.lower() if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _batch_fits_replay(self) -> Self:
+        if self.replay_episodes < self.batch_size:
+            raise ValueError(
+                f"replay_episodes is {self.replay_episodes}, too few to fill a batch; "
+                f"the nearest valid value is batch_size, {self.batch_size}"
+            )
+        return self
+
+
+def make_config(settings: Mapping[Any, Any]) -> Config:
+    """Validate `settings`, raising a UserError that names each mistake."""
+    try:
+        return Config.model_validate({str(key): value for key, value in settings.items()})
+    except ValidationError as error:
+        raise UserError("\n".join(_describe(mistake) for mistake in error.errors())) from None
+
+
+def _describe(mistake: Mapping[str, Any]) -> str:
+    kind, value, limits = mistake["type"], mistake["input"], mistake.get("ctx", {})
+    cause = mistake["msg"].removeprefix("Value error, ")
+    if not mistake["loc"]:
+        return cause
+    key = mistake["loc"][0]
+    if kind == "missing":
+        return f"no {key} was given"
+    if kind == "extra_forbidden":
+        return unknown_name("config key", key, Config.model_fields)
+    if kind == "literal_error":
+        return unknown_name(key, str(value), get_args(Config.model_fields[key].annotation))
+    if kind in ("greater_than_equal", "less_than_equal"):
+        [nearest] = limits.values()
+        return f"{key} is {value}, which is out of range; the nearest valid value is {nearest}"
+    if kind == "tuple_type":
+        cause = "expected a list, written like [1, 2, 4]"
+    return f"{key} is {value!r}: {cause[0].lower()}{cause[1:]}"

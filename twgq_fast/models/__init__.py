@@ -1,0 +1,1 @@
+"""The networks: the agent, its cooperation graph and the mixer."""

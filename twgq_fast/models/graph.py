@@ -1,0 +1,32 @@
+"""The communication module: a graph convolution over edge weights that change with time."""
+
+import math
+
+from torch import Tensor, nn
+
+from twgq_fast.config import Config
+from twgq_fast.models.layers import Dense, uniform_parameter
+from twgq_fast.models.temporal import TemporalConv
+from twgq_kernels import Backend, graph_conv
+
+
+class WeightedGraph(nn.Module):
+    """TWG-Q's cooperation graph (Eq. 6-8)."""
+
+    def __init__(self, inputs: int, agents: int, config: Config) -> None:
+        super().__init__()
+        width = config.hidden_width
+        self.backend: Backend | None = None if config.kernels == "auto" else config.kernels
+        self.temporal = TemporalConv(inputs, config.temporal_width, config.dilations, self.backend)
+        self.edge_head = Dense(config.temporal_width, agents)
+        # Each row of the adjacency then starts with a sum near 2, whatever the team's size.
+        nn.init.constant_(self.edge_head.bias, -math.log(max(agents - 1, 1)))
+        self.weight = uniform_parameter(config.graph_layers, width, width, fan_in=width)
+
+    def forward(self, features: Tensor, history: Tensor) -> tuple[Tensor, Tensor]:
+        """Mix `features` [S, N, H] by weights drawn from the temporal module's `history` [S, N, C].
+
+        Returns the graph's features [S, N, H] and the edge weights' logits [S, N, N].
+        """
+        logits = self.edge_head(history)
+        return graph_conv(features, logits, self.weight, sigmoid=True, backend=self.backend), logits
