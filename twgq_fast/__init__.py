@@ -1,0 +1,26 @@
+"""A fast trainer for TWG-Q and QMIX."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from twgq_fast.config import Config
+    from twgq_fast.envs import make_env
+    from twgq_fast.training.evaluation import evaluate
+    from twgq_fast.training.loop import train
+
+__all__ = ["Config", "evaluate", "make_env", "train"]
+
+# Imported on first use, so that `twgq --help` does not wait for torch.
+_HOMES = {
+    "Config": "config",
+    "evaluate": "training.evaluation",
+    "make_env": "envs",
+    "train": "training.loop",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from twgq_fast.cli import main
+
+main()

@@ -1,0 +1,69 @@
+"""What `twgq train` shows while it runs."""
+
+import time
+from datetime import timedelta
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+from rich.table import Column
+
+from twgq_fast.config import Config
+from twgq_fast.training.loop import Observer
+
+RATE_WINDOW = 5.0  # seconds; the rate drifts as episodes grow longer, so only recent steps count
+PLAIN_LINE_SECONDS = 30.0  # the longest silence between plain lines
+
+
+class ProgressDisplay(Observer):
+    """A live bar on a terminal; otherwise one plain line per test."""
+
+    def __init__(self) -> None:
+        self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._live = self._console.is_interactive
+        text = TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True))
+        self._bar = Progress(BarColumn(), text, console=self._console, refresh_per_second=4)
+        self._task = self._bar.add_task("")
+        self._total = self._steps = 0
+        self._win_rate = 0.0
+        self._printed = time.monotonic()
+        self._marks = [(self._printed, 0)] * 2
+
+    def started(self, config: Config, folder: Path, device: str) -> None:
+        self._total = config.steps
+        self._marks = [(time.monotonic(), 0)] * 2
+        self._console.print(
+            f"Training {config.algo} on {config.map} (simulator, {config.preset} preset, "
+            f"{device}, {config.precision}) into {folder}"
+        )
+        if self._live:
+            self._bar.start()
+
+    def advanced(self, env_steps: int) -> None:
+        self._steps, now = env_steps, time.monotonic()
+        if now - self._marks[1][0] > RATE_WINDOW:
+            self._marks = [self._marks[1], (now, env_steps)]
+        if self._live or now - self._printed > PLAIN_LINE_SECONDS:
+            self._show()
+
+    def tested(self, row: dict[str, float]) -> None:
+        self._win_rate = row["test_win_rate"]
+        self._show()
+
+    def close(self) -> None:
+        if self._live:
+            self._bar.stop()
+
+    def _show(self) -> None:
+        self._printed = time.monotonic()
+        since, steps_then = self._marks[0]
+        rate = (self._steps - steps_then) / max(self._printed - since, 1e-6)
+        left = timedelta(seconds=round(max(self._total - self._steps, 0) / rate)) if rate else "?"
+        line = (
+            f"{self._steps:,}/{self._total:,} steps  {rate:,.0f}/s  {left} left  "
+            f"test win rate {self._win_rate:.0%}"
+        )
+        if self._live:
+            self._bar.update(self._task, total=self._total, completed=self._steps, description=line)
+        else:
+            self._console.print(line)

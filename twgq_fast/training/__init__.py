@@ -1,0 +1,1 @@
+"""The actor, replay, learner and the loop that paces them."""

@@ -1,0 +1,133 @@
+"""Fitting a run to the machine: device, precision, kernels and threads."""
+
+import ctypes
+import os
+import platform
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+
+from twgq_fast.config import Config
+from twgq_fast.envs.base import EnvSpec
+from twgq_fast.envs.cores import available_cores
+from twgq_fast.envs.scenario import find_map
+from twgq_fast.errors import TrainingError, UserError, unknown_name
+from twgq_kernels import Backend, default_backend
+from twgq_kernels.backend import HAS_TRITON
+from twgq_kernels.dense import fast_bf16
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Machine:
+    """How a run uses this machine."""
+
+    device: torch.device
+    dtype: torch.dtype  # of the learner's matrix operands
+    backend: Backend
+    num_envs: int
+    learner_threads: int
+    actor_threads: int
+
+    def storage(self, spec: EnvSpec) -> torch.dtype:
+        """Replay's dtype. Features are rounded to bf16 only where the learner would do so."""
+        if not spec.bounded:
+            return torch.float32
+        return torch.bfloat16 if self.dtype == torch.bfloat16 else torch.float16
+
+
+def resolve(config: Config) -> tuple[Config, Machine]:
+    """Settle what `config` leaves open, and write the choices that shape results into it."""
+    device = _device(config.device)
+    bf16 = fast_bf16(device) if config.precision == "auto" else config.precision == "bf16"
+    if bf16 and device.type == "cuda" and not fast_bf16(device):
+        raise UserError("precision is bf16, which this GPU lacks; use fp32")
+    num_envs = config.num_envs or (64 if device.type == "cuda" else 16)
+    cores = config.threads or min(torch.get_num_threads(), available_cores())
+    machine = Machine(
+        device=device,
+        dtype=torch.bfloat16 if bf16 else torch.float32,
+        backend=_backend(config, device),
+        num_envs=num_envs,
+        learner_threads=int(os.environ.get("LT", cores)),
+        actor_threads=1,
+    )
+    chosen = {
+        "map": find_map(config.map),
+        "num_envs": num_envs,
+        "precision": "bf16" if bf16 else "fp32",
+    }
+    return config.model_copy(update=chosen), machine
+
+
+def _device(name: str) -> torch.device:
+    name, gpus = name.lower(), torch.cuda.device_count()
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cpu":
+        return torch.device(name)
+    if not (match := re.fullmatch(r"cuda(?::([0-9]+))?", name)):
+        raise UserError(unknown_name("device", name, ["auto", "cpu", "cuda", "cuda:0"]))
+    index = int(match[1] or 0)
+    if index >= gpus or not torch.cuda.is_available():
+        nearest = f"cuda:{gpus - 1}" if torch.cuda.is_available() else "cpu"
+        raise UserError(f"device is {name}, which torch cannot find; the nearest is {nearest}")
+    return torch.device("cuda", index)
+
+
+def _backend(config: Config, device: torch.device) -> Backend:
+    if config.kernels == "auto":
+        return default_backend(device)
+    if config.kernels == "triton":
+        if not HAS_TRITON:
+            raise UserError("kernels is triton, but Triton is not installed; use torch")
+        # The interpreter is not thread-safe, so it cannot serve an actor beside the learner.
+        if device.type == "cpu" and not (os.environ.get("TRITON_INTERPRET") == "1" and config.sync):
+            raise UserError("kernels is triton, which needs a CUDA device; use torch")
+    return config.kernels
+
+
+def check_kernels(config: Config, spec: EnvSpec, machine: Machine) -> None:
+    """Stop unless the Triton kernels, if the run uses them, match the reference at its shapes."""
+    if config.algo != "twgq" or machine.backend != "triton":
+        return
+    from twgq_kernels import selfcheck
+
+    try:
+        selfcheck.check_kernels(
+            agents=spec.n_agents,
+            temporal_width=config.temporal_width,
+            dilations=config.dilations,
+            graph_width=config.hidden_width,
+            graph_layers=config.graph_layers,
+            lengths=[
+                1 + spec.episode_limit * i // config.batch_size for i in range(config.batch_size)
+            ],
+            slots=machine.num_envs,
+            dtype=machine.dtype,
+            step_dtype=torch.float32,
+            device=machine.device,
+        )
+    except selfcheck.KernelMismatch as error:
+        raise TrainingError(f"{error}\n`--set kernels=torch` trains without Triton") from error
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from unmapping freed tensors, whose pages each update would fault in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 2**31 - 1)
+        mallopt(mmap_threshold, 2**30)
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

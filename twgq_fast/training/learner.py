@@ -1,0 +1,65 @@
+"""Double Q-learning of the team value on packed batches."""
+
+import copy
+
+import torch
+from torch import Tensor
+
+from twgq_fast.config import Config
+from twgq_fast.models.layers import flatten_parameters
+from twgq_fast.models.networks import Networks
+from twgq_fast.training.optimizer import Optimizer
+from twgq_fast.training.replay import Batch
+from twgq_fast.training.targets import td_targets
+from twgq_fast.training.tracing import stage
+
+STATISTICS = ("loss", "td_error", "q_total", "grad_norm")
+
+
+class Learner:
+    """Trains `networks` in place, with matrix operands of `dtype`."""
+
+    def __init__(self, networks: Networks, config: Config, dtype: torch.dtype) -> None:
+        self.networks, self._config, self._dtype = networks, config, dtype
+        self._target = copy.deepcopy(networks).requires_grad_(False)
+        self._parameters = list(networks.parameters())
+        self._weights = flatten_parameters(networks)
+        self._target_weights = flatten_parameters(self._target)
+        self._agent_size = sum(parameter.numel() for parameter in networks.agent.parameters())
+        self._optimizer = Optimizer(self._weights, config)
+        self.edge_logits: Tensor | None = None  # [S, N, N] of the latest batch's episodes
+
+    @torch.enable_grad()
+    def update(self, batch: Batch) -> Tensor:
+        """Take one gradient step. Returns the STATISTICS, left on the device."""
+        inputs, state = batch.inputs.to(self._dtype), batch.state.to(self._dtype)
+        with stage("forward"):
+            q, logits = self.networks.agent(inputs, batch.position, batch.lengths)
+            q_total = self.networks.mixer(q.gather(-1, batch.actions[..., None])[..., 0], state)
+        with stage("targets"), torch.no_grad():
+            targets = self._targets(batch, inputs, state, q)
+        with stage("backward"):
+            error = (q_total - targets) * batch.acted
+            loss = error.square().sum() * (self._config.loss_scale / batch.steps)
+            grads = torch.autograd.grad(loss, self._parameters)
+        with stage("optimizer"), torch.no_grad():
+            norm = self._optimizer.step(torch.cat([grad.flatten() for grad in grads]))
+            # Filler rows come last, so the first `steps` rows are all real.
+            self.edge_logits = None if logits is None else logits.detach()[: batch.steps]
+            mean_error = error.abs().sum() / batch.steps
+            return torch.stack([loss, mean_error, q_total[: batch.steps].mean(), norm])
+
+    def _targets(self, batch: Batch, inputs: Tensor, state: Tensor, q: Tensor) -> Tensor:
+        config = self._config
+        target_q, _ = self._target.agent(inputs, batch.position, batch.lengths)
+        chooser = torch.where(batch.avail_actions, q if config.double_q else target_q, -torch.inf)
+        best = chooser.max(-1, keepdim=True).indices
+        value = self._target.mixer(target_q.gather(-1, best)[..., 0], state)
+        return td_targets(batch, value, config.gamma, config.td_lambda)
+
+    def update_target(self) -> None:
+        self._target_weights.copy_(self._weights)
+
+    def agent_weights(self) -> Tensor:
+        """A copy of the agent's parameters as one vector."""
+        return self._weights[: self._agent_size].clone()

@@ -1,0 +1,52 @@
+"""Turning observations into actions, for the actor and for evaluation."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from twgq_fast.envs.base import EnvSpec
+from twgq_fast.models.agent import Agent, input_width
+
+
+def best_available(scores: NDArray, avail_actions: NDArray) -> NDArray:
+    """The available action [...] of the highest score [..., A], even if no score is finite."""
+    lowest = np.finfo(scores.dtype).min
+    return np.where(avail_actions, np.fmax(scores, lowest), -np.inf).argmax(-1)
+
+
+class Policy:
+    """An agent with its memory and last actions in each of several environment slots."""
+
+    def __init__(self, agent: Agent, spec: EnvSpec, slots: int) -> None:
+        self._agent, self._spec = agent, spec
+        self._memory = agent.new_memory(slots)
+        self._last_actions = np.zeros((slots, spec.n_agents, spec.n_actions), np.float32)
+        self._one_hot = np.eye(spec.n_actions, dtype=np.float32)
+        self._ids = np.eye(spec.n_agents, dtype=np.float32)
+
+    def inputs(self, slots: NDArray, obs: NDArray) -> NDArray:
+        """The network's inputs [B, N, I] for the `obs` [B, N, O] of `slots` [B]."""
+        spec = self._spec
+        inputs = np.empty((len(slots), spec.n_agents, input_width(spec)), np.float32)
+        inputs[..., : spec.obs_dim] = obs
+        inputs[..., spec.obs_dim : -spec.n_agents] = self._last_actions[slots]
+        inputs[..., -spec.n_agents :] = self._ids
+        return inputs
+
+    def values(self, slots: NDArray, inputs: NDArray) -> NDArray:
+        """Advance the memory of `slots` by `inputs`, and return Q-values [B, N, A]."""
+        q = self._agent.step(self._on_device(inputs), self._on_device(slots), self._memory)
+        return q.cpu().numpy()
+
+    def choose(self, slots: NDArray, scores: NDArray, avail_actions: NDArray) -> NDArray:
+        """Take and remember the best available actions [B, N]."""
+        actions = best_available(scores, avail_actions)
+        self._last_actions[slots] = self._one_hot[actions]
+        return actions
+
+    def reset(self, slots: NDArray) -> None:
+        self._last_actions[slots] = 0
+        self._memory.reset(self._on_device(slots))
+
+    def _on_device(self, array: NDArray) -> torch.Tensor:
+        return torch.from_numpy(array).to(self._memory.hidden.device)

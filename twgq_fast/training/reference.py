@@ -1,0 +1,104 @@
+"""The QMIX update in plain PyTorch on padded batches: the fast learner's check and baseline."""
+
+import copy
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from twgq_fast.config import Config
+from twgq_fast.envs.base import EnvSpec
+from twgq_fast.models.reference import ReferenceAgent, ReferenceMixer
+from twgq_fast.training.episode import Episode
+
+
+class PaddedBatch(NamedTuple):
+    """B episodes padded to T transitions, so T + 1 views."""
+
+    inputs: Tensor  # [B, T + 1, N, I]
+    state: Tensor  # [B, T + 1, D]
+    avail_actions: Tensor  # [B, T + 1, N, A]
+    actions: Tensor  # [B, T, N]
+    reward: Tensor  # [B, T]
+    terminal: Tensor  # [B, T] 1 where nothing follows
+    filled: Tensor  # [B, T] 1 on real transitions
+
+
+def pad_episodes(episodes: Sequence[Episode], dtype: torch.dtype = torch.float32) -> PaddedBatch:
+    longest = max(episode.steps for episode in episodes)
+
+    def padded(field: str, rows: int) -> Tensor:
+        tensors = [getattr(episode, field) for episode in episodes]
+        tensors.append(tensors[0].new_zeros(longest + 1, *tensors[0].shape[1:]))
+        return pad_sequence(tensors, batch_first=True)[:-1, :rows]
+
+    reward = padded("reward", longest).to(dtype)
+    terminal, filled = torch.zeros_like(reward), torch.zeros_like(reward)
+    for i, episode in enumerate(episodes):
+        filled[i, : episode.steps] = 1
+        terminal[i, episode.steps - 1] = not episode.bootstraps
+    return PaddedBatch(
+        inputs=padded("inputs", longest + 1).to(dtype),
+        state=padded("state", longest + 1).to(dtype),
+        avail_actions=padded("avail_actions", longest + 1),
+        actions=padded("actions", longest),
+        reward=reward,
+        terminal=terminal,
+        filled=filled,
+    )
+
+
+def reference_targets(batch: PaddedBatch, z: Tensor, gamma: float, td_lambda: float) -> Tensor:
+    """G(t) = r(t) + γ (1 − d(t)) ((1 − λ) Z(t+1) + λ G(t+1)), from next values `z` [B, T]."""
+    discount = gamma * (1 - batch.terminal)
+    targets = batch.reward + discount * z
+    if td_lambda > 0:
+        for t in reversed(range(z.shape[1] - 1)):
+            # An episode's last transition has no later return, and keeps its one-step target.
+            surplus = batch.filled[:, t + 1] * (targets[:, t + 1] - z[:, t])
+            targets[:, t] += discount[:, t] * td_lambda * surplus
+    return targets
+
+
+class ReferenceLearner(nn.Module):
+    """Double Q-learning of the team value."""
+
+    def __init__(self, spec: EnvSpec, config: Config) -> None:
+        super().__init__()
+        self.config = config
+        self.agent, self.mixer = ReferenceAgent(spec, config), ReferenceMixer(spec, config)
+        self.target_agent, self.target_mixer = copy.deepcopy((self.agent, self.mixer))
+        self.trained = [*self.agent.parameters(), *self.mixer.parameters()]
+        self.optimizer = (
+            torch.optim.Adam(self.trained, config.learning_rate)
+            if config.optimizer == "adam"
+            else torch.optim.RMSprop(self.trained, config.learning_rate, alpha=0.99, eps=1e-5)
+        )
+
+    def forward(self, batch: PaddedBatch) -> Tensor:
+        """The loss."""
+        config = self.config
+        q = self.agent(batch.inputs)
+        chosen = q[:, :-1].gather(-1, batch.actions[..., None]).squeeze(-1)
+        q_total = self.mixer(chosen, batch.state[:, :-1])
+        with torch.no_grad():
+            target_q = self.target_agent(batch.inputs)[:, 1:]
+            chooser = q[:, 1:] if config.double_q else target_q
+            best = chooser.masked_fill(~batch.avail_actions[:, 1:], -9_999_999).argmax(-1)
+            best_q = target_q.gather(-1, best[..., None]).squeeze(-1)
+            z = self.target_mixer(best_q, batch.state[:, 1:])
+            targets = reference_targets(batch, z, config.gamma, config.td_lambda)
+        squares = batch.filled * (q_total - targets) ** 2
+        return config.loss_scale * squares.sum() / batch.filled.sum()
+
+    def descend(self, loss: Tensor) -> None:
+        self.optimizer.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(self.trained, self.config.grad_clip)
+        self.optimizer.step()
+
+    def update_target(self) -> None:
+        self.target_agent.load_state_dict(self.agent.state_dict())
+        self.target_mixer.load_state_dict(self.mixer.state_dict())
