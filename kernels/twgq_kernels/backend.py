@@ -1,5 +1,6 @@
 """Which implementation of an op runs: the Triton kernels or the PyTorch route."""
 
+import os
 from importlib.util import find_spec
 from typing import Literal
 
@@ -22,6 +23,17 @@ def uses_triton(backend: Backend | None, device: torch.device) -> bool:
         backend = default_backend(device)
     if backend not in ("torch", "triton"):
         raise ValueError(f"backend must be 'torch', 'triton' or None, got {backend!r}")
-    if backend == "triton" and not HAS_TRITON:
+    if backend == "torch":
+        return False
+    if not HAS_TRITON:
         raise RuntimeError("backend='triton' needs Triton, which is not installed")
-    return backend == "triton"
+    if device.type != "cuda" and os.environ.get("TRITON_INTERPRET") != "1":
+        raise RuntimeError(
+            f"backend='triton' needs CUDA tensors or TRITON_INTERPRET=1, got tensors on {device}"
+        )
+    return True
+
+
+def on_tensor_cores(dtype: torch.dtype) -> bool:
+    """Whether a GPU multiplies `dtype` on tensor cores: float32 only if torch allows tf32."""
+    return dtype != torch.float32 or torch.backends.cuda.matmul.fp32_precision == "tf32"

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from twgq_kernels.backend import Backend, uses_triton
-from twgq_kernels.gcn import torch_route
+from twgq_kernels.gcn import ops, torch_route
 from twgq_kernels.validate import (
     MAX_TRITON_WIDTH,
     check_operand,
@@ -54,4 +54,4 @@ def graph_conv(
         return torch_route.forward(features, edges, weight, mask, sigmoid, low, high)
     check_triton_limit("channels", width, MAX_TRITON_WIDTH)
     check_triton_limit("agents", agents, MAX_TRITON_AGENTS)
-    return torch.ops.twgq.gcn(features, edges, weight, mask, sigmoid, low, high)
+    return ops.forward(features, edges, weight, mask, sigmoid, low, high)[0]

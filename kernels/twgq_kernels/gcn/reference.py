@@ -1,5 +1,7 @@
 """The graph convolution in plain PyTorch, in whatever float dtype its arguments share."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -12,6 +14,7 @@ def forward(
     sigmoid: bool = False,
     low: float = 0.0,
     high: float = 1.0,
+    relu: Callable[[Tensor], Tensor] = torch.relu,
 ) -> Tensor:
     """Map features [S, N, C] and edges [S, N, N] to [S, N, C]. Arguments as for `graph_conv`."""
     strength = torch.sigmoid(edges) if sigmoid else edges
@@ -20,5 +23,5 @@ def forward(
     self_loops = torch.eye(edges.shape[-1], dtype=edges.dtype, device=edges.device)
     adjacency = torch.clamp(strength + self_loops, low, high)
     for layer_weight in weight:
-        features = torch.relu(adjacency @ features @ layer_weight)
+        features = relu(adjacency @ features @ layer_weight)
     return features

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from twgq_kernels.backend import Backend, uses_triton
-from twgq_kernels.tcn import torch_route
+from twgq_kernels.tcn import ops, torch_route
 from twgq_kernels.tcn.cache import TemporalCache, checked_dilations
 from twgq_kernels.validate import (
     MAX_TRITON_WIDTH,
@@ -53,7 +53,7 @@ def temporal_conv(
     if not uses_triton(backend, x.device):
         return torch_route.sequence(x, position, *weights, dilations)
     check_triton_limit("channels", x.shape[2], MAX_TRITON_WIDTH)
-    return torch.ops.twgq.tcn_sequence(x, position, *weights, dilations)
+    return ops.sequence(x, position, *weights, dilations)[0]
 
 
 def temporal_conv_step(
@@ -85,12 +85,13 @@ def temporal_conv_step(
     capacity, _, length, _ = ring.shape
     check_tensor("slots", slots, (batch,), torch.int64, x.device)
     check_tensor("cache.ring", ring, (capacity, agents, length, width), x.dtype, x.device)
+    check_tensor("cache.count", count, (capacity, agents), torch.int64, x.device)
     _check_weights(x, len(dilations), *weights)
     with torch.no_grad():
         if not uses_triton(backend, x.device):
             return torch_route.step(x, slots, ring, count, *weights, dilations)
         check_triton_limit("channels", width, MAX_TRITON_WIDTH)
-        return torch.ops.twgq.tcn_step(x, slots, ring, count, *weights, dilations)
+        return ops.step(x, slots, ring, count, *weights, dilations)
 
 
 def _check_weights(

@@ -1,6 +1,6 @@
 """The temporal convolution in plain PyTorch, in whatever float dtype its arguments share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -14,6 +14,7 @@ def sequence(
     res_weight: Tensor,
     res_bias: Tensor,
     dilations: Sequence[int],
+    relu: Callable[[Tensor], Tensor] = torch.relu,
 ) -> Tensor:
     """Map packed episodes x [S, N, C] to [S, N, C]. Arguments as for `temporal_conv`."""
     for layer, dilation in enumerate(dilations):
@@ -22,7 +23,7 @@ def sequence(
             back = tap * dilation
             past = torch.where((position >= back)[:, None, None], x.roll(back, dims=0), 0.0)
             total = total + past @ conv_weight[layer, tap]
-        x = x + torch.relu(total) @ res_weight[layer] + res_bias[layer]
+        x = x + relu(total) @ res_weight[layer] + res_bias[layer]
     return x
 
 
