@@ -11,7 +11,12 @@ if not torch.cuda.is_available():
 
 
 @pytest.fixture
-def device() -> torch.device:
+def device(monkeypatch: pytest.MonkeyPatch) -> torch.device:
     """Where backend="triton" runs: the GPU, or else the CPU under Triton's interpreter."""
     pytest.importorskip("triton", reason="Triton is not installed")
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    from tests.kernels import interpreter
+
+    interpreter.install(monkeypatch)
+    return torch.device("cpu")

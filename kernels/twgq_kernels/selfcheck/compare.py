@@ -1,0 +1,157 @@
+"""Compare an op's output and every gradient with the float64 reference.
+
+Rounding moves a few ReLU inputs across zero. That barely changes the output, but it changes whole
+terms of the gradients: in bfloat16, by enough to hide a real fault. So the comparison finds out,
+through the public function, which units the op left active, and the reference follows the op
+wherever a ReLU's input is within rounding of zero. What remains is rounding error alone.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from twgq_kernels.backend import Backend
+from twgq_kernels.gcn import reference as gcn_reference
+from twgq_kernels.gcn.api import graph_conv
+from twgq_kernels.selfcheck.inputs import RandomInputs
+from twgq_kernels.selfcheck.tolerance import ENTRY_FACTOR, require_close, rms, rms_tolerance
+from twgq_kernels.tcn import reference as tcn_reference
+from twgq_kernels.tcn.api import temporal_conv, temporal_conv_step
+from twgq_kernels.tcn.cache import TemporalCache
+
+_TEMPORAL_INPUTS = ("x", "conv_weight", "conv_bias", "res_weight", "res_bias")
+
+
+def compare_sequence(
+    x: Tensor,
+    position: Tensor,
+    weights: Sequence[Tensor],
+    dilations: Sequence[int],
+    *,
+    backend: Backend,
+    grad: Tensor | None = None,
+) -> None:
+    """Check `temporal_conv`. The output's gradient `grad` is random unless given."""
+
+    def op(x: Tensor, *weights: Tensor) -> Tensor:
+        conv_weight, conv_bias, res_weight, res_bias = weights
+        used = dilations[: len(conv_weight)]
+        return temporal_conv(
+            x, position, conv_weight, conv_bias, res_weight, res_bias, used, backend=backend
+        )
+
+    def reference(x: Tensor, *weights: Tensor, relu: Callable[[Tensor], Tensor]) -> Tensor:
+        conv_weight, conv_bias, res_weight, res_bias = weights
+        return tcn_reference.sequence(
+            x, position, conv_weight, conv_bias, res_weight, res_bias, dilations, relu
+        )
+
+    def active_units(layers: int) -> Tensor:
+        # With a huge identity for its 1×1, the last layer changes just its active channels.
+        conv_weight, conv_bias, res_weight, res_bias = (
+            w.detach()[:layers].clone() for w in weights
+        )
+        res_weight[-1], res_bias[-1] = 0.0, 0.0
+        unchanged = op(x, conv_weight, conv_bias, res_weight, res_bias)
+        res_weight[-1].fill_diagonal_(2.0**15 if x.dtype == torch.float16 else 2.0**60)
+        return op(x, conv_weight, conv_bias, res_weight, res_bias) != unchanged
+
+    active = [active_units(layer + 1) for layer in range(len(dilations))]
+    inputs = dict(zip(_TEMPORAL_INPUTS, (x, *weights), strict=True))
+    _compare("temporal_conv", op, reference, inputs, active, grad)
+
+
+def compare_graph(
+    features: Tensor,
+    edges: Tensor,
+    weight: Tensor,
+    *,
+    backend: Backend,
+    grad: Tensor | None = None,
+    **options: Any,
+) -> None:
+    """Check `graph_conv` with `options`. The output's gradient `grad` is random unless given."""
+
+    def op(*inputs: Tensor) -> Tensor:
+        return graph_conv(*inputs, backend=backend, **options)
+
+    def reference(*inputs: Any, relu: Callable[[Tensor], Tensor]) -> Tensor:
+        return gcn_reference.forward(*inputs, **(options | {"relu": relu}))
+
+    active = [op(features, edges, weight[: layer + 1]) > 0 for layer in range(len(weight))]
+    inputs = {"features": features, "edges": edges, "weight": weight}
+    _compare("graph_conv", op, reference, inputs, active, grad)
+
+
+def compare_steps(
+    cache: TemporalCache, weights: Sequence[Tensor], *, backend: Backend, seed: int = 0
+) -> None:
+    """Check that `temporal_conv_step` on a scratch `cache` gives what whole episodes give.
+
+    The calls take changing subsets of the slots, for long enough that every ring wraps. Half of
+    the slots then start a second episode. The rings begin full of NaN.
+    """
+    capacity, agents, _, width = cache.ring.shape
+    random = RandomInputs(cache.ring.device, seed)
+    conv_weight, conv_bias, res_weight, res_bias = weights
+    episode_of_slot = torch.arange(capacity, device=random.device)
+    cache.reset(episode_of_slot)
+    cache.ring.fill_(torch.nan)
+    longest_ring = 2 * max(cache.dilations) + 1
+    calls = []
+    for call in range(3 * longest_ring):
+        if call == 2 * longest_ring:
+            ended = random.subset(capacity, (capacity + 1) // 2)
+            cache.reset(ended)
+            episode_of_slot[ended] += capacity
+        slots = random.subset(capacity, max(1, capacity // (1 + call % 2)))
+        x = random.normal(len(slots), agents, width, dtype=cache.ring.dtype)
+        out = temporal_conv_step(
+            x, slots, cache, conv_weight, conv_bias, res_weight, res_bias, backend=backend
+        )
+        calls.append((episode_of_slot[slots], x, out))
+
+    episode, x, out = (torch.cat(parts) for parts in zip(*calls, strict=True))
+    episode, order = episode.sort(stable=True)
+    position = torch.arange(len(episode), device=x.device) - torch.searchsorted(episode, episode)
+    exact: list[Any] = [w.detach().double() for w in weights]
+    expected = tcn_reference.sequence(x[order].double(), position, *[*exact, cache.dilations])
+    tolerance = rms_tolerance(x.dtype, len(cache.dilations))
+    require_close("temporal_conv_step", "the output", out[order], expected, tolerance)
+
+
+def _following(active: Iterable[Tensor], margin: float) -> Callable[[Tensor], Tensor]:
+    """A ReLU that, near zero, passes the units in `active`, which has one mask for each call."""
+    masks = iter(active)
+
+    def relu(total: Tensor) -> Tensor:
+        value = total.detach()
+        return total * torch.where(value.abs() < margin * rms(value), next(masks), value > 0)
+
+    return relu
+
+
+@torch.enable_grad()
+def _compare(
+    name: str,
+    op: Callable[..., Tensor],
+    reference: Callable[..., Tensor],
+    inputs: dict[str, Tensor],
+    active: Sequence[Tensor],
+    grad: Tensor | None,
+) -> None:
+    leaves = [tensor.detach().requires_grad_() for tensor in inputs.values()]
+    exact = [tensor.detach().double().requires_grad_() for tensor in inputs.values()]
+    tolerance = rms_tolerance(leaves[0].dtype, len(active))
+    out = op(*leaves)
+    expected = reference(*exact, relu=_following(active, ENTRY_FACTOR * tolerance))
+    require_close(name, "the output", out, expected, tolerance)
+
+    if grad is None:
+        grad = RandomInputs(out.device, seed=12345).normal(*out.shape, dtype=out.dtype)
+    grads = torch.autograd.grad(out, leaves, grad)
+    expected_grads = torch.autograd.grad(expected, exact, grad.double())
+    for key, actual, wanted in zip(inputs, grads, expected_grads, strict=True):
+        require_close(name, f"the gradient of {key}", actual, wanted, tolerance)
