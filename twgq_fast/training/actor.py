@@ -56,7 +56,6 @@ class Actor:
             self.version = version
             self._weights.copy_(weights)
 
-    @torch.inference_mode()
     def step(self) -> list[Episode]:
         """Step every environment once, and return the episodes that ended."""
         slots, policy = self._slots, self._policy

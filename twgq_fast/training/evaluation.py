@@ -36,7 +36,6 @@ class Score:
         }
 
 
-@torch.inference_mode()
 def play(agent: Agent, env: BatchedEnv, episodes: int) -> Score:
     """Play exactly `episodes`. Each slot has a fixed share, so short ones are not favoured."""
     policy = Policy(agent, env.spec, env.num_envs)

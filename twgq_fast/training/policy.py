@@ -33,6 +33,7 @@ class Policy:
         inputs[..., -spec.n_agents :] = self._ids
         return inputs
 
+    @torch.inference_mode()
     def values(self, slots: NDArray, inputs: NDArray) -> NDArray:
         """Advance the memory of `slots` by `inputs`, and return Q-values [B, N, A]."""
         q = self._agent.step(self._on_device(inputs), self._on_device(slots), self._memory)
