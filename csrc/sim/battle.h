@@ -90,8 +90,9 @@ struct Unit {
 
   bool is_enemy;
   Stance stance;
-  int8_t detour;  // the side on which it is passing an obstacle: 1 left, -1 right, 0 none
-  int wind_up;    // loops until the next strike of the attack under way
+  bool in_the_open;  // it touched nobody when last checked
+  int8_t detour;     // the side on which it is passing an obstacle: 1 left, -1 right, 0 none
+  int wind_up;       // loops until the next strike of the attack under way
   int strikes_left;
   int rest_until;
   int next_scan;

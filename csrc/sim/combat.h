@@ -27,7 +27,7 @@ SIM_FN void hit(const Scenario& s, Battle& b, int attacker, int target) {
     victim.hp = greater(victim.hp - greater(damage - absorbed - victim.type->armour, floor), 0);
   }
   victim.shield_regen_from = b.loop + kShieldDelay;
-  if (victim.is_enemy) call_for_help(s, b, victim, attacker);
+  if (victim.is_enemy) call_for_help(s, b, target, attacker);
 }
 
 // Runs even for a dead unit, whose missile still arrives.
@@ -41,11 +41,11 @@ SIM_FN void advance_missile(const Scenario& s, Battle& b, int i) {
 SIM_FN void strike(const Scenario& s, Battle& b, int i) {
   Unit& unit = b.units[i];
   const UnitType& type = *unit.type;
-  unit.rest_until = b.loop + int(type.backswing * 1.0f);
+  unit.rest_until = b.loop + type.backswing;
   if (type.missile_speed > 0) {
     const float distance = greater(gap(unit, b.units[unit.target]), 0);
     unit.hit_target = unit.target;
-    unit.hit_delay = 1 + int(distance / type.missile_speed + 0.0f);
+    unit.hit_delay = 1 + int(distance / type.missile_speed);
   } else {
     hit(s, b, i, unit.target);
   }
@@ -83,17 +83,15 @@ SIM_FN void engage(const Scenario& s, Battle& b, int i) {
   const float distance = norm(offset);
   const Vec direction = distance > 0 ? offset * (1 / distance) : unit.facing;
   const float excess = distance - type.radius - target.type->radius - type.range;
-  if (excess > (unit.wind_up > 0                                          ? kRangeSlop
-                : unit.stance == Stance::kEngaged && unit.cooldown > 0.0f ? 0.0f
-                                                                          : 0)) {
+  if (excess > (unit.wind_up > 0 ? kRangeSlop : 0)) {
     cancel_attack(unit);
     if (b.loop < unit.rest_until) return stand(unit, Stance::kEngaged);
-    return walk(s, b, i, direction, excess, type.speed);
+    return walk(s, b, i, direction, type.speed);
   }
   stand(unit, Stance::kEngaged);
   if (is_healer(type)) {
     heal(unit, target);
-  } else if (turn(unit, direction) || unit.wind_up > 0 || 1.0f == 0) {
+  } else if (turn(unit, direction) || unit.wind_up > 0) {
     attack(s, b, i);
   }
 }

@@ -88,6 +88,7 @@ class Simulator {
     const float* row = table.data();
     for (Unit& unit : units_) {
       unit.position = {row[kX], row[kY]};
+      unit.in_the_open = false;
       unit.hp = row[kHp];
       unit.shield = row[kShield];
       unit.energy = row[kEnergy];

@@ -6,11 +6,12 @@
 
 namespace sim {
 
-// A walker steers round bodies up to this far from its own.
-constexpr float kLookAhead = 0.5f;
+// A walker steers only round bodies that it touches, to within this distance.
+constexpr float kTouch = 0.07f;
+constexpr int kMaxObstacles = 8;
+constexpr float kAirPush = 0.1f;  // the part of their overlap by which fliers part in a loop
 // Units turn 1,000 degrees a second, so 62.5 in a loop.
 constexpr float kTurnCos = 0.46175f, kTurnSin = 0.88701f;
-constexpr int kMaxObstacles = 16;
 
 SIM_FN float contact_distance(const Unit& a, const Unit& b) {
   return a.type->radius + b.type->radius - kOverlap;
@@ -23,7 +24,7 @@ SIM_FN void find_neighbours(const Scenario& s, Battle& b, const uint8_t* active,
   for (int k = 0; k < n_active; ++k) {
     const int i = active[k];
     Unit& unit = b.units[i];
-    const float reach = unit.type->radius + unit.type->speed * kLoopsPerStep + kLookAhead;
+    const float reach = unit.type->radius + unit.type->speed * kLoopsPerStep + kTouch;
     int count = unit.n_neighbours;
     for (int m = k + 1; m < n_active; ++m) {
       const int j = active[m];
@@ -74,54 +75,56 @@ SIM_FN bool find_opening(const Obstacle* obstacles, int count, Vec wanted, int s
   return false;
 }
 
-// The free direction nearest to `wanted`, for a walk of `distance`.
-SIM_FN Vec steer(const Scenario& s, Battle& b, int i, Vec wanted, float distance) {
+// Whether `unit` can walk on with `stride` although it touches `other`.
+SIM_FN bool gives_way(const Unit& other, const Unit& unit, Vec stride) {
+  if (other.stance == Stance::kIdle) return other.is_enemy == unit.is_enemy;
+  if (other.stance == Stance::kEngaged) return false;
+  const Vec offset = other.position - unit.position;
+  const float next = norm2(offset + other.velocity - stride);
+  return next > lesser(square(contact_distance(unit, other)), norm2(offset) - 0.01f);
+}
+
+// The free direction nearest to the unit vector `wanted`.
+SIM_FN Vec steer(const Scenario& s, Battle& b, int i, Vec wanted) {
   Unit& unit = b.units[i];
+  const int last_side = unit.detour;
+  unit.detour = 0;
+  if (unit.in_the_open || unit.type->layer == kAir) return wanted;
+
   const uint8_t* neighbours = b.neighbours + i * s.n_units();
-  const float ahead = lesser(kLookAhead, distance + 0.0f);
   Obstacle obstacles[kMaxObstacles];
   int count = 0;
   bool blocked = false;
   for (int k = 0; k < unit.n_neighbours && count < kMaxObstacles; ++k) {
     const Unit& other = b.units[neighbours[k]];
-    const Vec offset = other.position - unit.position;
-    const float clearance = contact_distance(unit, other) + 0.0f;
-    if (norm2(offset) > square(clearance + ahead)) continue;
+    const Obstacle body{other.position - unit.position, contact_distance(unit, other)};
+    if (norm2(body.offset) > square(body.clearance + kTouch)) continue;
     if (!other.alive() || neighbours[k] == unit.target) continue;
-    const bool gives_way =
-        other.stance == Stance::kWalking
-            ? dot(other.velocity, wanted) > 0.0f * other.type->speed
-            : other.stance == Stance::kIdle && other.is_enemy == unit.is_enemy && 1.0f > 0;
-    if (gives_way) continue;
-    obstacles[count] = {offset, clearance};
-    blocked |= blocks(obstacles[count++], wanted);
+    if (gives_way(other, unit, wanted * unit.type->speed)) continue;
+    obstacles[count++] = body;
+    blocked |= blocks(body, wanted);
   }
-  if (!blocked) {
-    unit.detour = 0;
-    return wanted;
-  }
+  if (!blocked) return wanted;
+
   Vec left, right;
   const bool left_open = find_opening(obstacles, count, wanted, 1, left);
   const bool right_open = find_opening(obstacles, count, wanted, -1, right);
   if (!left_open && !right_open) return wanted;
-  // Keeping to the side once chosen stops it dithering in front of a line of units.
-  const bool go_left = left_open != right_open
-                           ? left_open
-                           : dot(left, wanted) + unit.detour * 2.0f > dot(right, wanted);
-  unit.detour = go_left ? 1 : -1;
-  return go_left ? left : right;
+  // Favouring the side last chosen stops it dithering in front of a line of units.
+  const bool prefers_left = dot(left, wanted) + last_side > dot(right, wanted);
+  unit.detour = (left_open == right_open ? prefers_left : left_open) ? 1 : -1;
+  return unit.detour > 0 ? left : right;
 }
 
-// Chooses this loop's stride towards a point `offset` away, of which `distance` is left to walk.
-SIM_FN void walk(const Scenario& s, Battle& b, int i, Vec direction, float distance, float stride) {
+// Sets this loop's stride, at most `length` long, as nearly along `direction` as it can be.
+SIM_FN void walk(const Scenario& s, Battle& b, int i, Vec direction, float length) {
   Unit& unit = b.units[i];
-  const UnitType& type = *unit.type;
-  if (type.layer == kGround) direction = steer(s, b, i, direction, distance);
-  if (type.acceleration < type.speed && 1.0f > 0) {
-    stride = lesser(stride, greater(dot(unit.velocity, direction), 0) + type.acceleration);
+  direction = steer(s, b, i, direction);
+  if (unit.type->acceleration < length) {
+    length = lesser(length, greater(dot(unit.velocity, direction), 0) + unit.type->acceleration);
   }
   turn(unit, direction);
-  unit.velocity = direction * stride;
+  unit.velocity = direction * length;
   unit.stance = Stance::kWalking;
 }
 
@@ -136,8 +139,7 @@ SIM_FN void walk_to_goal(const Scenario& s, Battle& b, int i) {
   const Vec offset = unit.goal - unit.position;
   const float distance = norm(offset);
   unit.has_goal = distance > unit.type->speed;
-  if (distance > 0)
-    walk(s, b, i, offset * (1 / distance), distance, lesser(distance, unit.type->speed));
+  if (distance > 0) walk(s, b, i, offset * (1 / distance), lesser(distance, unit.type->speed));
 }
 
 SIM_FN void shift(const Scenario& s, Unit& unit, Vec by) {
@@ -146,30 +148,34 @@ SIM_FN void shift(const Scenario& s, Unit& unit, Vec by) {
 
 SIM_FN void advance(const Scenario& s, Unit& unit) { shift(s, unit, unit.velocity); }
 
-// The part of their overlap by which `unit` gives way to `other`.
-SIM_FN float push_share(const Unit& unit, const Unit& other) {
-  if (unit.stance == other.stance) return 0.5f;
-  if (unit.is_enemy != other.is_enemy) return unit.stance == Stance::kWalking;
-  if (unit.stance == Stance::kEngaged) return 0;
-  if (other.stance == Stance::kEngaged) return 1;
-  return unit.stance == Stance::kIdle ? 0.5f : 1 - 0.5f;
+// The part of their overlap by which a walker gives way to `other`, which lies along `towards`.
+SIM_FN float push_share(const Unit& walker, const Unit& other, Vec towards) {
+  if (other.stance == Stance::kWalking) {  // each gives way as far as it ran into the other
+    const float own = greater(dot(walker.velocity, towards), 0) + 1e-3f;
+    const float theirs = greater(-dot(other.velocity, towards), 0) + 1e-3f;
+    return own / (own + theirs);
+  }
+  return other.stance == Stance::kIdle && other.is_enemy == walker.is_enemy ? 0.5f : 1;
 }
 
-// Moves unit `i` and those it overlaps apart.
+// Moves walker `i` and those it overlaps apart.
 SIM_FN void separate(const Scenario& s, Battle& b, int i) {
   Unit& unit = b.units[i];
   const uint8_t* neighbours = b.neighbours + i * s.n_units();
+  unit.in_the_open = true;
   for (int k = 0; k < unit.n_neighbours; ++k) {
     Unit& other = b.units[neighbours[k]];
     const Vec offset = other.position - unit.position;
     const float contact = contact_distance(unit, other);
-    if (norm2(offset) >= square(contact - 1e-3f) || !other.alive()) continue;
+    if (norm2(offset) > square(contact + kTouch) || !other.alive()) continue;
+    unit.in_the_open = other.in_the_open = false;
+    if (norm2(offset) >= square(contact - 1e-3f)) continue;
     const float distance = norm(offset);
-    const Vec away = distance > 0 ? offset * (1 / distance) : Vec{1, 0};
-    const float depth = (contact - distance) * (unit.type->layer == kAir ? 0.1f : 1.0f);
-    const float share = push_share(unit, other);
-    shift(s, unit, away * (-depth * share));
-    shift(s, other, away * (depth * (1 - share)));
+    const Vec towards = distance > 0 ? offset * (1 / distance) : Vec{1, 0};
+    const float depth = (contact - distance) * (unit.type->layer == kAir ? kAirPush : 1);
+    const float share = push_share(unit, other, towards);
+    shift(s, unit, towards * (-depth * share));
+    shift(s, other, towards * (depth * (1 - share)));
   }
 }
 

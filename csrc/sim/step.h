@@ -40,21 +40,15 @@ SIM_FN Unit spawn_unit(const Scenario& s, Battle& b, const Spawn& spawn, bool is
 SIM_FN void reset(const Scenario& s, Battle& b) {
   b.steps = b.loop = 0;
   for (int i = 0; i < s.n_allies; ++i) b.units[i] = spawn_unit(s, b, s.spawns[i], false);
-  // The game lists enemies of a type in order of creation or its reverse, and the one created
-  // first at either end.
-  for (int first = s.n_allies, count; first < s.n_units(); first += count) {
-    count = 1;
-    while (first + count < s.n_units() && s.spawns[first + count].type == s.spawns[first].type)
-      ++count;
-    const int shift = 1.0f >= 1 ? b.random.below(2) : 0.0f,
-              reversed = 1.0f >= 1 ? b.random.below(2) : 0.0f;
-    for (int k = 0; k < count; ++k) {
-      const int created = ((reversed ? count - 1 - k : k) + shift) % count;
-      b.units[first + k] = spawn_unit(s, b, s.spawns[first + created], true);
-    }
+  // The game lists each enemy, in order of creation, in the first or the last place still free.
+  int first = s.n_allies, last = s.n_units() - 1;
+  for (int i = s.n_allies; i < s.n_units(); ++i) {
+    const int slot = b.random.below(2) ? first++ : last--;
+    b.units[slot] = spawn_unit(s, b, s.spawns[i], true);
   }
   // The first observation comes one loop after the enemy's order.
   for (int i = s.n_allies; i < s.n_units(); ++i) {
+    b.units[i].in_the_open = true;
     walk_to_goal(s, b, i);
     advance(s, b.units[i]);
   }
@@ -65,8 +59,8 @@ SIM_FN void give_order(const Scenario& s, Battle& b, Unit& agent, int action) {
   if (action == kNoOp) return;
   const int target = action >= kFirstTarget ? action_target(s, agent, action) : kNobody;
   // The game refuses an impossible order, and the unit carries on with its last one.
-  if (target != kNobody && !can_target(agent, b.units[target]) && 1.0f > 0) return;
-  if (target != agent.target || 1.0f > 0) agent.rest_until = 0;
+  if (target != kNobody && !can_target(agent, b.units[target])) return;
+  agent.rest_until = 0;
   set_target(agent, target);
   agent.has_goal = action >= kNorth && action < kFirstTarget;
   agent.goal = agent.position + move_direction(action) * kMoveDistance;
@@ -78,9 +72,9 @@ SIM_FN void act(const Scenario& s, Battle& b, int i) {
   if (!unit.alive()) return;
   unit.cooldown -= 1;
   if (unit.is_enemy) {
-    choose_target(s, b, unit);
-  } else if (unit.target != kNobody && !can_target(unit, b.units[unit.target])) {
-    set_target(unit, kNobody);
+    choose_target(s, b, i);
+  } else {
+    drop_spent_target(b, unit);
   }
   if (unit.target != kNobody) {
     engage(s, b, i);

@@ -6,9 +6,10 @@
 namespace sim {
 
 constexpr int kScanPeriod = 8;
-constexpr float kMinScanRange = 5.0f;
-constexpr float kScanMargin = 0.5f;
-constexpr float kHelpRadius = 4.0f;
+constexpr float kScanMargin = 0.5f;  // how far beyond its range a unit notices a target
+constexpr float kMinScanRange = 5;
+constexpr float kChaseMargin = 1.5f;  // how far beyond its scan it follows one
+constexpr float kHelpRadius = 4;
 
 SIM_FN bool can_attack(const Unit& unit, const Unit& target) {
   return target.alive() && (unit.type->hits_layers & target.type->layer);
@@ -29,57 +30,68 @@ SIM_FN void set_target(Unit& unit, int target) {
   cancel_attack(unit);
 }
 
-SIM_FN int best_target(const Scenario& s, const Battle& b, const Unit& unit) {
+// Forgets a target that has died or is fully healed, and says whether it did.
+SIM_FN bool drop_spent_target(const Battle& b, Unit& unit) {
+  if (unit.target == kNobody || can_target(unit, b.units[unit.target])) return false;
+  set_target(unit, kNobody);
+  return true;
+}
+
+SIM_FN float scan_range(const UnitType& type) {
+  return greater(type.range + kScanMargin, kMinScanRange);
+}
+
+// Whether enemy `i` puts `other` first: it is ordered to attack that very enemy, or it heals.
+SIM_FN bool is_threat(const Unit& other, int i) {
+  return !other.is_enemy && ((other.target == i) | is_healer(*other.type));
+}
+
+// Of the units that enemy `i` notices: a threat, then its present target if in range, then the
+// nearest.
+SIM_FN int best_target(const Scenario& s, const Battle& b, int i) {
+  constexpr float kRank = 1000;  // more than any distance
+  const Unit& unit = b.units[i];
   const bool healer = is_healer(*unit.type);
   const int first = healer ? s.n_allies : 0, last = healer ? s.n_units() : s.n_allies;
-  const float range = healer ? 6.0f : greater(unit.type->range + kScanMargin, kMinScanRange + 0.0f);
+  const float range = scan_range(*unit.type);
   int best = kNobody;
   float best_score = INFINITY;
   for (int j = first; j < last; ++j) {
     const Unit& other = b.units[j];
     if (!within(unit, other, range) || !can_target(unit, other)) continue;
-    float score = 0.0f > 0 ? norm(other.position - unit.position) : gap(unit, other);
-    if (healer)
-      score += 0.0f * other.hp / other.type->hp;
-    else if (is_healer(*other.type))
-      score += 0.0f;
-    else
-      score += 0.0f * (other.hp + other.shield);
-    if (score < best_score) best = j, best_score = score;
+    const float distance = gap(unit, other);
+    const bool held = (j == unit.target) & (distance <= unit.type->range);
+    const float score = distance - kRank * (2 * is_threat(other, i) + held);
+    best = score < best_score ? j : best;
+    best_score = lesser(score, best_score);
   }
   return best;
 }
 
-// An enemy keeps a target that is in range, and otherwise looks for the nearest now and then.
-SIM_FN void choose_target(const Scenario& s, Battle& b, Unit& unit) {
-  const bool lost = unit.target != kNobody && !can_target(unit, b.units[unit.target]);
-  if (lost) set_target(unit, kNobody);
-  const bool due = b.loop >= unit.next_scan;
+// An enemy looks round twice a second, and at once when its target is spent.
+SIM_FN void choose_target(const Scenario& s, Battle& b, int i) {
+  Unit& unit = b.units[i];
+  const bool spent = drop_spent_target(b, unit);
+  const bool due = b.loop >= unit.next_scan && unit.wind_up == 0;
+  if (!due && !spent) return;
   if (due) unit.next_scan = b.loop + kScanPeriod;
-  if (!due && !(lost && 1.0f > 0)) return;
-  if (unit.target != kNobody) {
-    if (unit.wind_up > 0) return;
-    if (within(unit, b.units[unit.target], unit.type->range + 0.0f) && 0.0f == 0) return;
-  }
-  const int best = best_target(s, b, unit);
-  if (best != kNobody && unit.target != kNobody && 0.0f > 0 &&
-      !within(unit, b.units[best], unit.type->range + 0.0f - 1))
-    return;
-  if (best != kNobody)
-    set_target(unit, best);
-  else if (unit.target != kNobody && !within(unit, b.units[unit.target], 100.0f))
-    set_target(unit, kNobody);
+  const int best = best_target(s, b, i);
+  const bool chases = best == kNobody && unit.target != kNobody &&
+                      within(unit, b.units[unit.target], scan_range(*unit.type) + kChaseMargin);
+  if (!chases) set_target(unit, best);
 }
 
-// An enemy that is hit, and its friends nearby, turn on the attacker unless they are busy.
-SIM_FN void call_for_help(const Scenario& s, Battle& b, const Unit& victim, int attacker) {
-  for (int j = s.n_allies; j < s.n_units(); ++j) {
-    Unit& unit = b.units[j];
-    if (unit.target == kNobody && can_attack(unit, b.units[attacker]) &&
-        (&unit == &victim ? 1.0f > 0 : within(unit, victim, kHelpRadius) && kHelpRadius > 0)) {
-      const int best = 1.0f > 0 ? best_target(s, b, unit) : kNobody;
-      set_target(unit, best != kNobody ? best : attacker);
-    }
+// An enemy that is hit turns on its attacker, and so do idle friends nearby.
+SIM_FN void call_for_help(const Scenario& s, Battle& b, int victim, int attacker) {
+  for (int i = s.n_allies; i < s.n_units(); ++i) {
+    Unit& unit = b.units[i];
+    const bool responds = unit.target == kNobody ? within(unit, b.units[victim], kHelpRadius)
+                                                 : i == victim && unit.wind_up == 0 &&
+                                                       is_threat(b.units[attacker], i) &&
+                                                       !is_threat(b.units[unit.target], i);
+    if (!responds || !unit.alive() || !can_attack(unit, b.units[attacker])) continue;
+    const int best = best_target(s, b, i);
+    set_target(unit, best != kNobody ? best : attacker);
   }
 }
 

@@ -5,8 +5,8 @@ allies:
   - {unit: marine, count: 7, at: [9, 16]}
   - {unit: medivac, count: 1, at: [9, 16]}
 enemies:
-  - {unit: marauder, count: 3, at: [23, 16]}
   - {unit: marine, count: 8, at: [23, 16]}
+  - {unit: marauder, count: 3, at: [23, 16]}
   - {unit: medivac, count: 1, at: [23, 16]}
 enemy_goal: [9, 16]
 ally_types: [marauder, marine, medivac]
