@@ -30,12 +30,13 @@ def product_settings(width: int, dtype: torch.dtype) -> dict[str, Any]:
     settings = {
         "WIDTH": width,
         "SLAB": min(padded, 64),
-        "DEPTH": min(padded, 32 if dtype == torch.float32 else 64),
+        "DEPTH": min(padded, 64),
+        "PRECISION": "tf32" if on_tensor_cores(dtype) else "ieee",
     }
-    if on_tensor_cores(dtype):
-        return settings | {"PRECISION": "tf32"}
-    # Left to choose its own limit, ptxas spills from these kernels with registers to spare.
-    return settings | {"PRECISION": "ieee", "maxnreg": 255}
+    if dtype == torch.float32:
+        # Left to choose its own register limit, ptxas spills from these kernels with some to spare.
+        settings |= {"DEPTH": min(padded, 32), "maxnreg": 255}
+    return settings
 
 
 def as_rows(tensor: Tensor) -> tuple[Tensor, int]:
@@ -51,13 +52,21 @@ def as_rows(tensor: Tensor) -> tuple[Tensor, int]:
 
 
 @triton.jit
-def stacked(stack, index, rows, WIDTH: tl.constexpr):
+def stacked(stack: tl.tensor, index: tl.tensor, rows: tl.tensor, WIDTH: tl.constexpr) -> tl.tensor:
     """Where matrix `index` of a stack [K, rows, WIDTH] starts."""
     return stack + rows.to(tl.int64) * index * WIDTH
 
 
 @triton.jit
-def outer_or_stacked(is_outer, outer, outer_stride, stack, index, rows, WIDTH: tl.constexpr):
+def outer_or_stacked(
+    is_outer: tl.tensor,
+    outer: tl.tensor,
+    outer_stride: tl.tensor,
+    stack: tl.tensor,
+    index: tl.tensor,
+    rows: tl.tensor,
+    WIDTH: tl.constexpr,
+) -> tl.tuple:
     """The start and row stride of `outer` if `is_outer`, else of matrix `index` of `stack`.
 
     An op's own input and output are separate tensors; what passes between layers is stacked.
@@ -67,14 +76,18 @@ def outer_or_stacked(is_outer, outer, outer_stride, stack, index, rows, WIDTH: t
 
 
 @triton.jit
-def load_tile(starts, live, columns, WIDTH: tl.constexpr):
+def load_tile(
+    starts: tl.tensor, live: tl.tensor, columns: tl.tensor, WIDTH: tl.constexpr
+) -> tl.tensor:
     """Read `columns` of a block of rows."""
     inside = live[:, None] & (columns < WIDTH)[None, :]
     return tl.load(starts[:, None] + columns[None, :], mask=inside, other=0.0)
 
 
 @triton.jit
-def store_tile(starts, live, columns, values, WIDTH: tl.constexpr):
+def store_tile(
+    starts: tl.tensor, live: tl.tensor, columns: tl.tensor, values: tl.tensor, WIDTH: tl.constexpr
+) -> None:
     """Write `columns` of a block of rows, rounding to their dtype."""
     inside = live[:, None] & (columns < WIDTH)[None, :]
     tl.store(starts[:, None] + columns[None, :], values, mask=inside)
@@ -82,15 +95,15 @@ def store_tile(starts, live, columns, values, WIDTH: tl.constexpr):
 
 @triton.jit
 def times_weight(
-    total,
-    tile,
-    terms,
-    weight,
-    columns,
+    total: tl.tensor,
+    tile: tl.tensor,
+    terms: tl.tensor,
+    weight: tl.tensor,
+    columns: tl.tensor,
     TRANSPOSE: tl.constexpr,
     WIDTH: tl.constexpr,
     PRECISION: tl.constexpr,
-):
+) -> tl.tensor:
     """Return total + tile @ W[terms, columns], W being the float32 `weight` or its transpose."""
     if TRANSPOSE:
         offsets = terms[:, None] + columns[None, :] * WIDTH
@@ -103,16 +116,16 @@ def times_weight(
 
 @triton.jit
 def rows_times_weight(
-    total,
-    starts,
-    live,
-    weight,
-    columns,
+    total: tl.tensor,
+    starts: tl.tensor,
+    live: tl.tensor,
+    weight: tl.tensor,
+    columns: tl.tensor,
     TRANSPOSE: tl.constexpr,
     WIDTH: tl.constexpr,
     DEPTH: tl.constexpr,
     PRECISION: tl.constexpr,
-):
+) -> tl.tensor:
     """As `times_weight`, for whole rows in memory."""
     for first in range(0, WIDTH, DEPTH):
         terms = first + tl.arange(0, DEPTH)
@@ -122,6 +135,6 @@ def rows_times_weight(
 
 
 @triton.jit
-def relu(values):
+def relu(values: tl.tensor) -> tl.tensor:
     """Like torch.relu, and unlike tl.maximum, this keeps a NaN."""
     return tl.where(values < 0.0, 0.0, values)

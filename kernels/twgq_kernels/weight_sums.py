@@ -29,7 +29,7 @@ def sum_plan(
 
 
 @triton.jit
-def own_rows(rows, DEPTH: tl.constexpr):
+def own_rows(rows: tl.tensor, DEPTH: tl.constexpr) -> tl.tuple:
     """The first row of this program's part, and the row after its last."""
     size = tl.cdiv(tl.cdiv(rows, DEPTH), tl.num_programs(0)) * DEPTH
     begin = tl.program_id(0) * size
@@ -37,7 +37,7 @@ def own_rows(rows, DEPTH: tl.constexpr):
 
 
 @triton.jit
-def own_tile(WIDTH: tl.constexpr, SLAB: tl.constexpr):
+def own_tile(WIDTH: tl.constexpr, SLAB: tl.constexpr) -> tl.tuple:
     """The input and output channels of this program's tile of a weight matrix."""
     across: tl.constexpr = (WIDTH + SLAB - 1) // SLAB
     tile = tl.program_id(2)
@@ -46,8 +46,15 @@ def own_tile(WIDTH: tl.constexpr, SLAB: tl.constexpr):
 
 @triton.jit
 def add_outer_products(
-    total, inputs, ins, grads, outs, live, WIDTH: tl.constexpr, PRECISION: tl.constexpr
-):
+    total: tl.tensor,
+    inputs: tl.tensor,
+    ins: tl.tensor,
+    grads: tl.tensor,
+    outs: tl.tensor,
+    live: tl.tensor,
+    WIDTH: tl.constexpr,
+    PRECISION: tl.constexpr,
+) -> tl.tensor:
     """Return total + inputs[:, ins].T @ grads[:, outs], for two blocks of rows."""
     tile = load_tile(inputs, live, ins, WIDTH)
     grad = load_tile(grads, live, outs, WIDTH)
@@ -55,6 +62,8 @@ def add_outer_products(
 
 
 @triton.jit
-def store_partial(matrix, ins, outs, total, WIDTH: tl.constexpr):
+def store_partial(
+    matrix: tl.tensor, ins: tl.tensor, outs: tl.tensor, total: tl.tensor, WIDTH: tl.constexpr
+) -> None:
     """Write a tile of the [C, C] matrix that starts at `matrix`."""
     store_tile(matrix + ins * WIDTH, ins < WIDTH, outs, total, WIDTH)

@@ -43,7 +43,7 @@ _team_kernel = triton.jit(
 
 
 @triton.jit
-def own_teams(rows, agents, ROWS: tl.constexpr):
+def own_teams(rows: tl.tensor, agents: tl.tensor, ROWS: tl.constexpr) -> tl.tuple:
     """This program's first row, and how many rows from there on belong to its teams."""
     used = ROWS // agents * agents
     first = tl.program_id(0) * used
@@ -51,7 +51,16 @@ def own_teams(rows, agents, ROWS: tl.constexpr):
 
 
 @triton.jit
-def read_edges(edges, mask, masked, sigmoid, count, agents, receiver, sender):
+def read_edges(
+    edges: tl.tensor,
+    mask: tl.tensor,
+    masked: tl.tensor,
+    sigmoid: tl.tensor,
+    count: tl.tensor,
+    agents: tl.tensor,
+    receiver: tl.tensor,
+    sender: tl.tensor,
+) -> tl.tuple:
     """Look up a tile of edges, given its rows' and columns' indices among the program's rows.
 
     Returns the adjacency before the clip, its derivative with respect to `edges`, each entry's
@@ -73,7 +82,18 @@ def read_edges(edges, mask, masked, sigmoid, count, agents, receiver, sender):
 
 
 @triton.jit
-def adjacency_tile(edges, mask, masked, sigmoid, low, high, count, agents, receiver, sender):
+def adjacency_tile(
+    edges: tl.tensor,
+    mask: tl.tensor,
+    masked: tl.tensor,
+    sigmoid: tl.tensor,
+    low: tl.tensor,
+    high: tl.tensor,
+    count: tl.tensor,
+    agents: tl.tensor,
+    receiver: tl.tensor,
+    sender: tl.tensor,
+) -> tl.tensor:
     """The clipped adjacency in the operand dtype, zero between teams."""
     raw, _, _, inside = read_edges(edges, mask, masked, sigmoid, count, agents, receiver, sender)
     clipped = tl.where(raw < low, low, tl.where(raw > high, high, raw))
@@ -81,7 +101,7 @@ def adjacency_tile(edges, mask, masked, sigmoid, low, high, count, agents, recei
 
 
 @triton.jit
-def aggregate(adjacency, values, PRECISION: tl.constexpr):
+def aggregate(adjacency: tl.tensor, values: tl.tensor, PRECISION: tl.constexpr) -> tl.tensor:
     """adjacency @ values, in float32.
 
     Zero times NaN is NaN, which would cross to the tile's other teams. So values that are not
@@ -94,27 +114,27 @@ def aggregate(adjacency, values, PRECISION: tl.constexpr):
 
 @_team_kernel
 def gcn_forward(
-    features,
-    feature_stride,
-    out,
-    between,
-    messages,
-    weight,
-    edges,
-    mask,
-    masked,
-    sigmoid,
-    low,
-    high,
-    rows,
-    agents,
-    layers,
+    features: tl.tensor,
+    feature_stride: tl.tensor,
+    out: tl.tensor,
+    between: tl.tensor,
+    messages: tl.tensor,
+    weight: tl.tensor,
+    edges: tl.tensor,
+    mask: tl.tensor,
+    masked: tl.tensor,
+    sigmoid: tl.tensor,
+    low: tl.tensor,
+    high: tl.tensor,
+    rows: tl.tensor,
+    agents: tl.tensor,
+    layers: tl.tensor,
     WIDTH: tl.constexpr,
     ROWS: tl.constexpr,
     SLAB: tl.constexpr,
     DEPTH: tl.constexpr,
     PRECISION: tl.constexpr,
-):
+) -> None:
     first_row, count = own_teams(rows, agents, ROWS)
     local = tl.arange(0, ROWS)
     row, live = first_row + local, local < count
@@ -144,17 +164,17 @@ def gcn_forward(
 
 @triton.jit
 def back_through_aggregation(
-    grad_adjacency,
-    transposed,
-    grad,
-    outputs,
-    messages,
-    grad_messages,
-    live,
-    columns,
+    grad_adjacency: tl.tensor,
+    transposed: tl.tensor,
+    grad: tl.tensor,
+    outputs: tl.tensor,
+    messages: tl.tensor,
+    grad_messages: tl.tensor,
+    live: tl.tensor,
+    columns: tl.tensor,
     WIDTH: tl.constexpr,
     PRECISION: tl.constexpr,
-):
+) -> tl.tensor:
     """Take the gradient of some columns of a layer's output back through relu(A @ messages).
 
     Writes the messages' gradient, and returns `grad_adjacency` with this share added.
@@ -168,30 +188,30 @@ def back_through_aggregation(
 
 @_team_kernel
 def gcn_backward(
-    grad_out,
-    grad_stride,
-    grad_features,
-    grad_edges,
-    grad_messages,
-    out,
-    between,
-    messages,
-    weight,
-    edges,
-    mask,
-    masked,
-    sigmoid,
-    low,
-    high,
-    rows,
-    agents,
-    layers,
+    grad_out: tl.tensor,
+    grad_stride: tl.tensor,
+    grad_features: tl.tensor,
+    grad_edges: tl.tensor,
+    grad_messages: tl.tensor,
+    out: tl.tensor,
+    between: tl.tensor,
+    messages: tl.tensor,
+    weight: tl.tensor,
+    edges: tl.tensor,
+    mask: tl.tensor,
+    masked: tl.tensor,
+    sigmoid: tl.tensor,
+    low: tl.tensor,
+    high: tl.tensor,
+    rows: tl.tensor,
+    agents: tl.tensor,
+    layers: tl.tensor,
     WIDTH: tl.constexpr,
     ROWS: tl.constexpr,
     SLAB: tl.constexpr,
     DEPTH: tl.constexpr,
     PRECISION: tl.constexpr,
-):
+) -> None:
     first_row, count = own_teams(rows, agents, ROWS)
     local = tl.arange(0, ROWS)
     row, live = first_row + local, local < count
@@ -242,17 +262,17 @@ def gcn_backward(
 
 @triton.jit(do_not_specialize=["rows"])
 def gcn_weight_sums(
-    features,
-    feature_stride,
-    between,
-    grad_messages,
-    partials,
-    rows,
+    features: tl.tensor,
+    feature_stride: tl.tensor,
+    between: tl.tensor,
+    grad_messages: tl.tensor,
+    partials: tl.tensor,
+    rows: tl.tensor,
     WIDTH: tl.constexpr,
     SLAB: tl.constexpr,
     DEPTH: tl.constexpr,
     PRECISION: tl.constexpr,
-):
+) -> None:
     """Partial gradients of every layer's weight."""
     layer = tl.program_id(1)
     inputs, stride = outer_or_stacked(

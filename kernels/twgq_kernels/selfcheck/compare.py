@@ -21,7 +21,7 @@ from twgq_kernels.tcn import reference as tcn_reference
 from twgq_kernels.tcn.api import temporal_conv, temporal_conv_step
 from twgq_kernels.tcn.cache import TemporalCache
 
-_TEMPORAL_INPUTS = ("x", "conv_weight", "conv_bias", "res_weight", "res_bias")
+Activation = Callable[[Tensor], Tensor]
 
 
 def compare_sequence(
@@ -36,31 +36,25 @@ def compare_sequence(
     """Check `temporal_conv`. The output's gradient `grad` is random unless given."""
 
     def op(x: Tensor, *weights: Tensor) -> Tensor:
-        conv_weight, conv_bias, res_weight, res_bias = weights
-        used = dilations[: len(conv_weight)]
-        return temporal_conv(
-            x, position, conv_weight, conv_bias, res_weight, res_bias, used, backend=backend
-        )
+        used = dilations[: len(weights[0])]
+        return temporal_conv(x, position, **_named(weights), dilations=used, backend=backend)
 
-    def reference(x: Tensor, *weights: Tensor, relu: Callable[[Tensor], Tensor]) -> Tensor:
-        conv_weight, conv_bias, res_weight, res_bias = weights
+    def reference(x: Tensor, *weights: Tensor, relu: Activation) -> Tensor:
         return tcn_reference.sequence(
-            x, position, conv_weight, conv_bias, res_weight, res_bias, dilations, relu
+            x, position, **_named(weights), dilations=dilations, relu=relu
         )
 
     def active_units(layers: int) -> Tensor:
         # With a huge identity for its 1×1, the last layer changes just its active channels.
-        conv_weight, conv_bias, res_weight, res_bias = (
-            w.detach()[:layers].clone() for w in weights
-        )
+        probe = [weight.detach()[:layers].clone() for weight in weights]
+        res_weight, res_bias = probe[2:]
         res_weight[-1], res_bias[-1] = 0.0, 0.0
-        unchanged = op(x, conv_weight, conv_bias, res_weight, res_bias)
+        unchanged = op(x, *probe)
         res_weight[-1].fill_diagonal_(2.0**15 if x.dtype == torch.float16 else 2.0**60)
-        return op(x, conv_weight, conv_bias, res_weight, res_bias) != unchanged
+        return op(x, *probe) != unchanged
 
     active = [active_units(layer + 1) for layer in range(len(dilations))]
-    inputs = dict(zip(_TEMPORAL_INPUTS, (x, *weights), strict=True))
-    _compare("temporal_conv", op, reference, inputs, active, grad)
+    _compare("temporal_conv", op, reference, {"x": x} | _named(weights), active, grad)
 
 
 def compare_graph(
@@ -77,8 +71,8 @@ def compare_graph(
     def op(*inputs: Tensor) -> Tensor:
         return graph_conv(*inputs, backend=backend, **options)
 
-    def reference(*inputs: Any, relu: Callable[[Tensor], Tensor]) -> Tensor:
-        return gcn_reference.forward(*inputs, **(options | {"relu": relu}))
+    def reference(features: Tensor, edges: Tensor, weight: Tensor, relu: Activation) -> Tensor:
+        return gcn_reference.forward(features, edges, weight, **options, relu=relu)
 
     active = [op(features, edges, weight[: layer + 1]) > 0 for layer in range(len(weight))]
     inputs = {"features": features, "edges": edges, "weight": weight}
@@ -95,7 +89,6 @@ def compare_steps(
     """
     capacity, agents, _, width = cache.ring.shape
     random = RandomInputs(cache.ring.device, seed)
-    conv_weight, conv_bias, res_weight, res_bias = weights
     episode_of_slot = torch.arange(capacity, device=random.device)
     cache.reset(episode_of_slot)
     cache.ring.fill_(torch.nan)
@@ -108,21 +101,25 @@ def compare_steps(
             episode_of_slot[ended] += capacity
         slots = random.subset(capacity, max(1, capacity // (1 + call % 2)))
         x = random.normal(len(slots), agents, width, dtype=cache.ring.dtype)
-        out = temporal_conv_step(
-            x, slots, cache, conv_weight, conv_bias, res_weight, res_bias, backend=backend
-        )
+        out = temporal_conv_step(x, slots, cache, **_named(weights), backend=backend)
         calls.append((episode_of_slot[slots], x, out))
 
     episode, x, out = (torch.cat(parts) for parts in zip(*calls, strict=True))
     episode, order = episode.sort(stable=True)
     position = torch.arange(len(episode), device=x.device) - torch.searchsorted(episode, episode)
-    exact: list[Any] = [w.detach().double() for w in weights]
-    expected = tcn_reference.sequence(x[order].double(), position, *[*exact, cache.dilations])
+    exact = _named(weight.detach().double() for weight in weights)
+    expected = tcn_reference.sequence(
+        x[order].double(), position, **exact, dilations=cache.dilations
+    )
     tolerance = rms_tolerance(x.dtype, len(cache.dilations))
     require_close("temporal_conv_step", "the output", out[order], expected, tolerance)
 
 
-def _following(active: Iterable[Tensor], margin: float) -> Callable[[Tensor], Tensor]:
+def _named(weights: Iterable[Tensor]) -> dict[str, Any]:
+    return dict(zip(("conv_weight", "conv_bias", "res_weight", "res_bias"), weights, strict=True))
+
+
+def _following(active: Iterable[Tensor], margin: float) -> Activation:
     """A ReLU that, near zero, passes the units in `active`, which has one mask for each call."""
     masks = iter(active)
 

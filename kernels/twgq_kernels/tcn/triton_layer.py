@@ -36,7 +36,7 @@ def layer_settings(width: int, dtype: torch.dtype) -> dict[str, Any]:
 
 
 @triton.jit
-def dilation_of(layer, DILATIONS: tl.constexpr):
+def dilation_of(layer: tl.tensor, DILATIONS: tl.constexpr) -> tl.tensor:
     """DILATIONS[layer], for a layer known only at run time."""
     dilation = 0
     for index in tl.static_range(len(DILATIONS)):
@@ -46,21 +46,21 @@ def dilation_of(layer, DILATIONS: tl.constexpr):
 
 @triton.jit
 def layer_output(
-    taps,
-    live,
-    hidden,
-    layer,
-    conv_weight,
-    conv_bias,
-    res_weight,
-    res_bias,
+    taps: tl.tuple,
+    live: tl.tuple,
+    hidden: tl.tensor,
+    layer: tl.tensor,
+    conv_weight: tl.tensor,
+    conv_bias: tl.tensor,
+    res_weight: tl.tensor,
+    res_bias: tl.tensor,
     WIDTH: tl.constexpr,
     PADDED: tl.constexpr,
     ROWS: tl.constexpr,
     SLAB: tl.constexpr,
     DEPTH: tl.constexpr,
     PRECISION: tl.constexpr,
-):
+) -> tl.tensor:
     """Return the layer's output [ROWS, PADDED] in float32.
 
     `taps` holds three blocks of rows, the layer's input at steps t, t - d and t - 2d, and `live`

@@ -37,7 +37,9 @@ _layer_kernel = triton.jit(
 
 
 @triton.jit
-def sees_back(position, row, rows, agents, back):
+def sees_back(
+    position: tl.tensor, row: tl.tensor, rows: tl.tensor, agents: tl.tensor, back: tl.tensor
+) -> tl.tensor:
     """Whether each row exists and has a step of its own episode `back` steps before it."""
     step = row // agents
     index = tl.load(position + step, mask=row < rows, other=-1)
@@ -47,28 +49,28 @@ def sees_back(position, row, rows, agents, back):
 
 @_layer_kernel
 def tcn_forward(
-    x,
-    x_stride,
-    out,
-    between,
-    hidden,
-    position,
-    conv_weight,
-    conv_bias,
-    res_weight,
-    res_bias,
-    rows,
-    agents,
-    layer,
-    layers,
-    dilation,
+    x: tl.tensor,
+    x_stride: tl.tensor,
+    out: tl.tensor,
+    between: tl.tensor,
+    hidden: tl.tensor,
+    position: tl.tensor,
+    conv_weight: tl.tensor,
+    conv_bias: tl.tensor,
+    res_weight: tl.tensor,
+    res_bias: tl.tensor,
+    rows: tl.tensor,
+    agents: tl.tensor,
+    layer: tl.tensor,
+    layers: tl.tensor,
+    dilation: tl.tensor,
     WIDTH: tl.constexpr,
     PADDED: tl.constexpr,
     ROWS: tl.constexpr,
     SLAB: tl.constexpr,
     DEPTH: tl.constexpr,
     PRECISION: tl.constexpr,
-):
+) -> None:
     row = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
     row64 = row.to(tl.int64)
     source, stride = outer_or_stacked(layer == 0, x, x_stride, between, layer - 1, rows, WIDTH)
@@ -92,27 +94,27 @@ def tcn_forward(
 
 @_layer_kernel
 def tcn_backward(
-    grad_out,
-    grad_stride,
-    grad_x,
-    grad_between,
-    grad_hidden,
-    hidden,
-    position,
-    conv_weight,
-    res_weight,
-    rows,
-    agents,
-    layer,
-    layers,
-    dilation,
+    grad_out: tl.tensor,
+    grad_stride: tl.tensor,
+    grad_x: tl.tensor,
+    grad_between: tl.tensor,
+    grad_hidden: tl.tensor,
+    hidden: tl.tensor,
+    position: tl.tensor,
+    conv_weight: tl.tensor,
+    res_weight: tl.tensor,
+    rows: tl.tensor,
+    agents: tl.tensor,
+    layer: tl.tensor,
+    layers: tl.tensor,
+    dilation: tl.tensor,
     WIDTH: tl.constexpr,
     PADDED: tl.constexpr,
     ROWS: tl.constexpr,
     SLAB: tl.constexpr,
     DEPTH: tl.constexpr,
     PRECISION: tl.constexpr,
-):
+) -> None:
     """One layer's input gradient, and in `grad_hidden` the gradient at the ReLU's input."""
     row = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
     row64 = row.to(tl.int64)
@@ -148,24 +150,24 @@ def tcn_backward(
 
 @triton.jit(do_not_specialize=["rows", "agents"], do_not_specialize_on_alignment=["position"])
 def tcn_weight_sums(
-    x,
-    x_stride,
-    grad_out,
-    grad_stride,
-    between,
-    hidden,
-    grad_between,
-    grad_hidden,
-    position,
-    partials,
-    rows,
-    agents,
+    x: tl.tensor,
+    x_stride: tl.tensor,
+    grad_out: tl.tensor,
+    grad_stride: tl.tensor,
+    between: tl.tensor,
+    hidden: tl.tensor,
+    grad_between: tl.tensor,
+    grad_hidden: tl.tensor,
+    position: tl.tensor,
+    partials: tl.tensor,
+    rows: tl.tensor,
+    agents: tl.tensor,
     DILATIONS: tl.constexpr,
     WIDTH: tl.constexpr,
     SLAB: tl.constexpr,
     DEPTH: tl.constexpr,
     PRECISION: tl.constexpr,
-):
+) -> None:
     """Partial gradients. A layer has six jobs: three taps, their bias, the 1×1 and its bias."""
     layers: tl.constexpr = len(DILATIONS)
     layer = tl.program_id(1) // 6

@@ -7,6 +7,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from twgq_kernels.backend import on_tensor_cores
 from twgq_kernels.tcn.triton_layer import dilation_of, layer_output, layer_settings
 from twgq_kernels.tiles import as_rows, ceil_div, load_tile, store_tile
 
@@ -16,19 +17,19 @@ from twgq_kernels.tiles import as_rows, ceil_div, load_tile, store_tile
     do_not_specialize_on_alignment=["slots", "count"],
 )
 def tcn_step(
-    x,
-    x_stride,
-    out,
-    slots,
-    ring,
-    count,
-    conv_weight,
-    conv_bias,
-    res_weight,
-    res_bias,
-    rows,
-    agents,
-    capacity,
+    x: tl.tensor,
+    x_stride: tl.tensor,
+    out: tl.tensor,
+    slots: tl.tensor,
+    ring: tl.tensor,
+    count: tl.tensor,
+    conv_weight: tl.tensor,
+    conv_bias: tl.tensor,
+    res_weight: tl.tensor,
+    res_bias: tl.tensor,
+    rows: tl.tensor,
+    agents: tl.tensor,
+    capacity: tl.tensor,
     DILATIONS: tl.constexpr,
     RING_LENGTH: tl.constexpr,
     WIDTH: tl.constexpr,
@@ -37,7 +38,7 @@ def tcn_step(
     SLAB: tl.constexpr,
     DEPTH: tl.constexpr,
     PRECISION: tl.constexpr,
-):
+) -> None:
     row = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
     channels = tl.arange(0, PADDED)
     slot = tl.load(slots + row // agents, mask=row < rows, other=-1)
@@ -89,6 +90,9 @@ def step(
     rows = batch * agents
     out = x.new_empty(x.shape)
     settings = layer_settings(width, x.dtype)
+    # A step has few rows and waits on one program's latency, so each thread gets less to do.
+    settings["ROWS"] = min(settings["ROWS"], 32)
+    settings["num_warps"] = 4 if on_tensor_cores(x.dtype) else 8
     with torch.cuda.device_of(x):
         tcn_step[(ceil_div(rows, settings["ROWS"]),)](
             *as_rows(x), out, slots.contiguous(), ring, count, *(w.contiguous() for w in weights),
