@@ -1,13 +1,20 @@
-"""Make Triton's interpreter round as a GPU does.
+"""Make Triton's interpreter round as a GPU does, and run faster.
 
 As shipped, it multiplies the bit patterns of bfloat16 operands, truncates when it converts to
 bfloat16, and ignores tf32.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 import triton.language as tl
-from triton.runtime.interpreter import InterpretedFunction, InterpreterBuilder, TensorHandle
+from triton.runtime.interpreter import (
+    InterpretedFunction,
+    InterpreterBuilder,
+    TensorHandle,
+    interpreter_builder,
+)
 
 
 def _as_float32(handle):
@@ -39,7 +46,7 @@ def install(monkeypatch):
     call = InterpretedFunction.__call__
 
     def quick_call(self, *args, **kwargs):
-        # The launch has already patched `tl`; doing so again for each helper takes most of the time.
+        # The launch has patched `tl` already; doing so again for each helper is very slow.
         if self.fn.__module__.startswith("twgq_kernels"):
             return self.rewrite()(*args, **kwargs)
         return call(self, *args, **kwargs)
@@ -47,3 +54,6 @@ def install(monkeypatch):
     monkeypatch.setattr(InterpreterBuilder, "cast_impl", rounding_cast)
     monkeypatch.setattr(InterpreterBuilder, "create_dot", _dot)
     monkeypatch.setattr(InterpretedFunction, "__call__", quick_call)
+    # These slow overflow tests feed assertions that only debug builds make.
+    options = replace(interpreter_builder.options, sanitize_overflow=False)
+    monkeypatch.setattr(interpreter_builder, "options", options)

@@ -1,0 +1,98 @@
+"""Every kernel compiles for the A100 and the H100, as its launcher configures it."""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from tests.kernels.cases import DEFAULT_WIDTH, WIDTHS
+
+pytest.importorskip("triton", reason="Triton is not installed")
+
+KERNELS = {
+    "sequence": {"tcn_forward", "tcn_backward", "tcn_weight_sums"},
+    "step": {"tcn_step"},
+    "graph": {"gcn_forward", "gcn_backward", "gcn_weight_sums"},
+}
+SHARED_BYTES = {80: 163 * 1024, 90: 227 * 1024}
+CONSUMER_SHARED_BYTES = 99 * 1024
+
+
+class Case(NamedTuple):
+    op: str
+    width: int
+    precision: str
+    agents: int
+    arch: int
+
+    def __str__(self):
+        return f"{self.op}-{self.width}-{self.precision}-{self.agents}agents-sm{self.arch}"
+
+
+SHAPES = [
+    *((op, width, precision, 27) for op in KERNELS for width, precision in WIDTHS),
+    # Only the graph's tile depends on the team: these are its smallest and largest.
+    ("graph", DEFAULT_WIDTH, "float32", 3),
+    ("graph", DEFAULT_WIDTH, "bfloat16", 128),
+    ("graph", 256, "tf32", 128),
+]
+CASES = [Case(*shape, arch) for shape in SHAPES for arch in SHARED_BYTES]
+DEFAULTS = [case for case in CASES if case.width == DEFAULT_WIDTH and case.agents <= 27]
+
+
+@pytest.fixture(scope="module")
+def launches():
+    """For each case, a report on every launch that the op makes at 1, 16 and 1,001 steps."""
+    environment = {key: value for key, value in os.environ.items() if key != "TRITON_INTERPRET"}
+
+    def compile_cases(cases):
+        request = json.dumps([case._asdict() | {"steps": [1, 16, 1001]} for case in cases])
+        command = [sys.executable, Path(__file__).with_name("compile_probe.py"), request]
+        run = subprocess.run(command, env=environment, capture_output=True, text=True)
+        assert run.returncode == 0, run.stderr
+        return zip(cases, json.loads(run.stdout), strict=True)
+
+    workers = min(os.cpu_count() or 1, 8)
+    with ThreadPoolExecutor(workers) as pool:
+        shares = pool.map(compile_cases, [CASES[first::workers] for first in range(workers)])
+        return dict(pair for share in shares for pair in share)
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_fits_shared_memory_without_atomics(launches, case):
+    limit = CONSUMER_SHARED_BYTES if case.agents <= 64 else SHARED_BYTES[case.arch]
+    for kernel in launches[case]:
+        assert kernel["shared"] <= limit, kernel
+        assert not kernel["atomics"], kernel
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_one_binary_serves_every_layer_and_number_of_rows(launches, case):
+    assert {kernel["name"] for kernel in launches[case]} == KERNELS[case.op]
+    assert len({kernel["binary"] for kernel in launches[case]}) == len(KERNELS[case.op])
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_tensor_cores_unless_tf32_is_forbidden(launches, case):
+    for kernel in launches[case]:
+        assert (kernel["mma"] or kernel["wgmma"]) == (case.precision != "float32"), kernel
+
+
+@pytest.mark.parametrize("case", DEFAULTS, ids=str)
+def test_no_spills_at_the_default_width(launches, case):
+    for kernel in launches[case]:
+        assert kernel["stack"] == 0, kernel
+
+
+@pytest.mark.parametrize("case", [c for c in DEFAULTS if c.precision == "bfloat16"], ids=str)
+def test_bfloat16_takes_the_fast_instructions(launches, case):
+    for kernel in launches[case]:
+        assert kernel["wide_loads"], kernel
+        assert kernel["wgmma"] == (case.arch == 90 and case.op != "step"), kernel
+        # Anywhere else, a prefetch could overtake the store that it depends on.
+        assert kernel["prefetches"] == kernel["name"].endswith("weight_sums"), kernel
