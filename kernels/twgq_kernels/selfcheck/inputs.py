@@ -48,7 +48,7 @@ class RandomInputs:
         """features, edges and weight. The edges are logits whose sigmoids sum to 1 or so a row."""
         return (
             self.normal(teams, agents, width, dtype=dtype),
-            (self.normal(teams, agents, agents) - math.log(agents)).to(dtype),
+            (self.normal(teams, agents, agents, std=0.5) - math.log(agents)).to(dtype),
             self.normal(layers, width, width, std=width**-0.5),
         )
 
