@@ -11,7 +11,11 @@ namespace sim {
 
 constexpr int kLoopsPerSecond = 16;
 constexpr int kLoopsPerStep = 8;
-constexpr int kMaxSide = 128;  // so that a byte can name any unit
+// Weapons are timed to the loop, but units choose their way and collide once per tick, which
+// halves the cost of a step.
+constexpr int kLoopsPerTick = 2;
+constexpr int kMaxSide = 128, kMaxUnits = 2 * kMaxSide;
+constexpr int kNever = INT32_MAX, kLongAgo = -100;
 constexpr int kNobody = -1;
 // The game lets a body sink this far into another body or a cliff.
 constexpr float kOverlap = 0.0615f;
@@ -70,18 +74,38 @@ struct Scenario {
 };
 
 enum class Stance : uint8_t {
-  kIdle,     // friends push it aside
-  kWalking,  // it shares a push with whom it meets
-  kEngaged,  // it holds its place, and others walk round it
+  kIdle = 0,     // friends walk into it and push it aside
+  kEngaged = 1,  // others walk round it
+  kWalking = 2,
+};
+
+struct UnitSet {
+  uint32_t words[kMaxUnits / 32];
+
+  SIM_FN void insert(int i) { words[i / 32] |= uint32_t(1) << (i % 32); }
+
+  // Visits the members, which are all below `limit`.
+  template <class Visit>
+  SIM_FN void for_each(int limit, Visit visit) const {
+    for (int first = 0; first < limit; first += 32) {
+      for (uint32_t word = words[first / 32]; word != 0; word &= word - 1) {
+#ifdef __CUDA_ARCH__
+        visit(first + __ffs(word) - 1);
+#else
+        visit(first + __builtin_ctz(word));
+#endif
+      }
+    }
+  }
 };
 
 struct Unit {
   const UnitType* type;
   Vec position;
-  Vec velocity;  // the stride taken in the last loop
+  Vec velocity;  // per loop, during this tick
+  Vec heading;   // where it wants to face
   Vec facing;
   float hp, shield, energy;
-  float cooldown;
 
   // Its orders: to attack or heal `target` if there is one, else to walk to `goal`.
   Vec goal;
@@ -90,42 +114,41 @@ struct Unit {
 
   bool is_enemy;
   Stance stance;
-  bool in_the_open;  // it touched nobody when last checked
-  int8_t detour;     // the side on which it is passing an obstacle: 1 left, -1 right, 0 none
-  int wind_up;       // loops until the next strike of the attack under way
-  int strikes_left;
-  int rest_until;
-  int next_scan;
-  int shield_regen_from;
+  bool was_pushed;  // and so may now overlap someone else
+  bool has_contacts;
+  UnitSet contacts;  // whom it touches, and perhaps some who have since left
 
-  int hit_target, hit_delay;  // its missile in flight
-
+  int detour_side;   // on which it last passed an obstacle: 1 left, -1 right
+  int strikes_left;  // of the attack under way
+  int hit_target;    // of its missile in flight
   int last_action;
-  int n_neighbours;
+
+  // Times on the battle's clock.
+  float ready_at;  // of its weapon
+  int in_range_from, strike_loop, hit_loop, rest_until, next_scan, shield_regen_from, detour_loop;
 
   SIM_FN bool alive() const { return hp > 0; }
 };
 
 struct Battle {
   Random random;
-  Unit* units;          // [n_units]: allies, then enemies
-  uint8_t* neighbours;  // [n_units, n_units]: whom each unit can meet during this step
-  int steps = 0;
+  Unit* units;  // [n_units]: allies, then enemies
   int loop = 0;
 };
 
 // Until its first strike, an attack has cost nothing and the game shows no cooldown.
 SIM_FN bool is_winding_up(const Unit& unit) {
-  return unit.wind_up > 0 && unit.strikes_left == unit.type->strikes;
+  return unit.strikes_left > 0 && unit.strikes_left == unit.type->strikes;
 }
 
-SIM_FN float shown_cooldown(const Unit& unit) {
-  return is_winding_up(unit) ? 0 : greater(unit.cooldown, 0);
+// Between steps, when `b.loop` is the loop to come.
+SIM_FN float shown_cooldown(const Battle& b, const Unit& unit) {
+  return is_winding_up(unit) ? 0 : greater(unit.ready_at - (b.loop - 1), 0);
 }
 
 SIM_FN void cancel_attack(Unit& unit) {
-  if (is_winding_up(unit)) unit.cooldown = 0;
-  unit.wind_up = 0;
+  if (is_winding_up(unit)) unit.ready_at = kLongAgo;
+  unit.strikes_left = 0;
 }
 
 // Whether the gap between the two bodies is at most `range`.

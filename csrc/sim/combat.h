@@ -2,7 +2,7 @@
 #pragma once
 
 #include "battle.h"
-#include "movement.h"
+#include "steering.h"
 #include "targeting.h"
 
 namespace sim {
@@ -30,14 +30,6 @@ SIM_FN void hit(const Scenario& s, Battle& b, int attacker, int target) {
   if (victim.is_enemy) call_for_help(s, b, target, attacker);
 }
 
-// Runs even for a dead unit, whose missile still arrives.
-SIM_FN void advance_missile(const Scenario& s, Battle& b, int i) {
-  Unit& unit = b.units[i];
-  if (unit.hit_target == kNobody || --unit.hit_delay > 0) return;
-  hit(s, b, i, unit.hit_target);
-  unit.hit_target = kNobody;
-}
-
 SIM_FN void strike(const Scenario& s, Battle& b, int i) {
   Unit& unit = b.units[i];
   const UnitType& type = *unit.type;
@@ -45,25 +37,21 @@ SIM_FN void strike(const Scenario& s, Battle& b, int i) {
   if (type.missile_speed > 0) {
     const float distance = greater(gap(unit, b.units[unit.target]), 0);
     unit.hit_target = unit.target;
-    unit.hit_delay = 1 + int(distance / type.missile_speed);
+    unit.hit_loop = b.loop + kLoopsPerTick + int(distance / type.missile_speed);
+    unit.hit_loop -= unit.hit_loop % kLoopsPerTick;
   } else {
     hit(s, b, i, unit.target);
   }
-  if (--unit.strikes_left > 0) unit.wind_up = type.strike_gap;
+  unit.strikes_left -= 1;
+  unit.strike_loop = b.loop + type.strike_gap;
 }
 
-SIM_FN void attack(const Scenario& s, Battle& b, int i) {
-  Unit& unit = b.units[i];
-  if (unit.wind_up > 0) {
-    if (--unit.wind_up == 0) strike(s, b, i);
-  } else if (unit.cooldown <= 0) {
-    // A weapon that is fired as soon as it is ready keeps the fraction of a loop that is over.
-    const float carried = unit.cooldown > -1 ? unit.cooldown : 0;
-    unit.cooldown = carried + unit.type->period + b.random.between(kJitterLow, kJitterHigh);
-    unit.strikes_left = unit.type->strikes;
-    unit.wind_up = unit.type->wind_up;
-    if (unit.wind_up == 0) strike(s, b, i);
-  }
+SIM_FN void start_attack(Battle& b, Unit& unit) {
+  // A weapon that is fired as soon as it is ready keeps the fraction of a loop that is over.
+  const float from = unit.ready_at > b.loop - 1 ? unit.ready_at : b.loop;
+  unit.ready_at = from + unit.type->period + b.random.between(kJitterLow, kJitterHigh);
+  unit.strikes_left = unit.type->strikes;
+  unit.strike_loop = b.loop + unit.type->wind_up;
 }
 
 SIM_FN void heal(Unit& unit, Unit& patient) {
@@ -74,26 +62,15 @@ SIM_FN void heal(Unit& unit, Unit& patient) {
   unit.energy = greater(unit.energy - amount * type.energy_per_hp, 0);
 }
 
-// Walks up to the target, or attacks or heals it.
-SIM_FN void engage(const Scenario& s, Battle& b, int i) {
+// Attacks or heals the target, which is in range.
+SIM_FN void fight(const Scenario& s, Battle& b, int i) {
   Unit& unit = b.units[i];
   Unit& target = b.units[unit.target];
-  const UnitType& type = *unit.type;
-  const Vec offset = target.position - unit.position;
-  const float distance = norm(offset);
-  const Vec direction = distance > 0 ? offset * (1 / distance) : unit.facing;
-  const float excess = distance - type.radius - target.type->radius - type.range;
-  if (excess > (unit.wind_up > 0 ? kRangeSlop : 0)) {
-    cancel_attack(unit);
-    if (b.loop < unit.rest_until) return stand(unit, Stance::kEngaged);
-    return walk(s, b, i, direction, type.speed);
-  }
-  stand(unit, Stance::kEngaged);
-  if (is_healer(type)) {
-    heal(unit, target);
-  } else if (turn(unit, direction) || unit.wind_up > 0) {
-    attack(s, b, i);
-  }
+  // A hit earlier in this loop may have killed either, or drawn the unit to another target.
+  if (b.loop < unit.in_range_from || !unit.alive() || !target.alive()) return;
+  if (is_healer(*unit.type)) return heal(unit, target);
+  if (turn(unit) && unit.strikes_left == 0 && b.loop >= unit.ready_at) start_attack(b, unit);
+  if (unit.strikes_left > 0 && b.loop >= unit.strike_loop) strike(s, b, i);
 }
 
 // One step's worth of regeneration.

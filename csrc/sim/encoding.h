@@ -120,7 +120,7 @@ SIM_FN void write_state(const Scenario& s, const Battle& b, float* out) {
     *entry++ = unit.hp / type.hp;
     if (!unit.is_enemy) {
       *entry++ = is_healer(type) ? unit.energy / type.max_energy
-                                 : shown_cooldown(unit) / type.cooldown_scale;
+                                 : shown_cooldown(b, unit) / type.cooldown_scale;
     }
     *entry++ = (unit.position.x - 0.5f * terrain.width) / (terrain.high.x - terrain.low.x);
     *entry++ = (unit.position.y - 0.5f * terrain.height) / (terrain.high.y - terrain.low.y);

@@ -19,7 +19,7 @@ template <class T>
 using Array = py::array_t<T, py::array::c_style>;
 
 // The columns of the table that units() gives and set_units() takes.
-enum Column { kX, kY, kHp, kShield, kCooldown, kEnergy, kLastAction, kColumns };
+enum Column { kX, kY, kHp, kShield, kCooldown, kEnergy, kLastAction, kType, kColumns };
 
 // Reaches Python as a UserError.
 struct BadInput : std::invalid_argument {
@@ -33,11 +33,10 @@ class Simulator {
         s_(data_.scenario()),
         count_(count),
         units_(count * s_.n_units()),
-        neighbours_(units_.size() * s_.n_units()),
         pool_(std::make_unique<ThreadPool>(threads)) {
     const size_t n = s_.n_units();
     for (py::ssize_t i = 0; i < count; ++i) {
-      battles_.push_back({Random(seed, i), &units_[i * n], &neighbours_[i * n * n]});
+      battles_.push_back({Random(seed, i), &units_[i * n]});
     }
   }
 
@@ -68,14 +67,16 @@ class Simulator {
     const auto lock = claim(true);
     Array<float> table(table_shape());
     float* row = table.mutable_data();
-    for (const Unit& unit : units_) {
+    for (size_t i = 0; i < units_.size(); ++i) {
+      const Unit& unit = units_[i];
       row[kX] = unit.position.x;
       row[kY] = unit.position.y;
       row[kHp] = unit.hp;
       row[kShield] = unit.shield;
-      row[kCooldown] = shown_cooldown(unit);
+      row[kCooldown] = shown_cooldown(battle_of(i), unit);
       row[kEnergy] = unit.energy;
       row[kLastAction] = float(unit.last_action);
+      row[kType] = float(unit.type - s_.types);
       row += kColumns;
     }
     return table;
@@ -86,20 +87,27 @@ class Simulator {
     check_shape("units", table, table_shape());
     check_table(table.data());
     const float* row = table.data();
-    for (Unit& unit : units_) {
+    for (size_t i = 0; i < units_.size(); ++i) {
+      Unit& unit = units_[i];
+      if (const UnitType* type = s_.types + int(row[kType]); type != unit.type) {
+        set_target(unit, kNobody);
+        unit.type = type;
+      }
       unit.position = {row[kX], row[kY]};
-      unit.in_the_open = false;
       unit.hp = row[kHp];
       unit.shield = row[kShield];
       unit.energy = row[kEnergy];
       unit.last_action = int(row[kLastAction]);
-      if (row[kCooldown] != shown_cooldown(unit)) {
+      if (row[kCooldown] != shown_cooldown(battle_of(i), unit)) {
         cancel_attack(unit);
-        unit.cooldown = row[kCooldown];
+        unit.ready_at = battle_of(i).loop - 1 + row[kCooldown];
       }
       row += kColumns;
     }
-    return run([](Battle&, size_t) { return Outcome{}; });
+    return run([this](Battle& battle, size_t) {
+      find_all_contacts(s_, battle);
+      return Outcome{};
+    });
   }
 
   void close() {
@@ -109,6 +117,8 @@ class Simulator {
 
  private:
   using Shape = std::vector<py::ssize_t>;
+
+  const Battle& battle_of(size_t unit) const { return battles_[unit / s_.n_units()]; }
 
   Shape table_shape() const { return {count_, s_.n_units(), kColumns}; }
 
@@ -148,13 +158,18 @@ class Simulator {
 
   void check_table(const float* row) const {
     for (size_t i = 0; i < units_.size(); ++i, row += kColumns) {
-      const UnitType& type = *units_[i].type;
       const auto check = [&](const char* name, Column column, float low, float high) {
         if (row[column] >= low && row[column] <= high) return;
         throw BadInput(
             py::str("{} of unit {} in environment {} is {:g}, outside {:g} to {:g}")
                 .format(name, i % s_.n_units(), i / s_.n_units(), row[column], low, high));
       };
+      // A side's types are numbered in order of first appearance, the allies' first.
+      const bool enemy = units_[i].is_enemy;
+      const int first_enemy_type = s_.spawns[s_.n_allies].type;
+      check("type", kType, enemy ? first_enemy_type : 0,
+            (enemy ? data_.n_types() : first_enemy_type) - 1);
+      const UnitType& type = s_.types[int(row[kType])];
       check("x", kX, 0, float(s_.terrain.width));
       check("y", kY, 0, float(s_.terrain.height));
       check("hp", kHp, 0, type.hp);
@@ -202,7 +217,6 @@ class Simulator {
   const Scenario& s_;
   const py::ssize_t count_;
   std::vector<Unit> units_;
-  std::vector<uint8_t> neighbours_;
   std::vector<Battle> battles_;
   std::vector<int64_t> actions_;
   std::unique_ptr<ThreadPool> pool_;

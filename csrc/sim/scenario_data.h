@@ -26,7 +26,7 @@ class ScenarioData {
       const int kind = spawn.attr("kind").cast<int>();
       const UnitType& type = types_.at(kind);
       spawns_.push_back({kind, point(spawn.attr("position")), point(spawn.attr("goal"))});
-      const bool enemy = spawn.attr("is_enemy").cast<bool>();
+      const bool enemy = layout.attr("kinds")[py::int_(kind)].attr("is_enemy").cast<bool>();
       (enemy ? scenario_.n_enemies : scenario_.n_allies) += 1;
       (enemy ? scenario_.enemy_shields : scenario_.ally_shields) |= type.shield > 0;
     }
@@ -44,6 +44,7 @@ class ScenarioData {
   ScenarioData(const ScenarioData&) = delete;
 
   const Scenario& scenario() const { return scenario_; }
+  int n_types() const { return int(types_.size()); }
 
  private:
   static Vec point(py::handle pair) {

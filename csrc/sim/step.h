@@ -2,10 +2,8 @@
 #pragma once
 
 #include "battle.h"
-#include "combat.h"
 #include "encoding.h"
-#include "movement.h"
-#include "targeting.h"
+#include "loop.h"
 
 namespace sim {
 
@@ -29,16 +27,17 @@ SIM_FN Unit spawn_unit(const Scenario& s, Battle& b, const Spawn& spawn, bool is
   unit.hp = unit.type->hp;
   unit.shield = unit.type->shield;
   unit.energy = unit.type->start_energy;
-  unit.target = unit.hit_target = kNobody;
+  unit.target = kNobody;
+  unit.ready_at = unit.hit_loop = kLongAgo;
   unit.last_action = kNoAction;
   unit.is_enemy = unit.has_goal = is_enemy;
   unit.goal = spawn.goal;
-  if (is_enemy) unit.next_scan = b.random.below(kScanPeriod);
+  unit.next_scan = is_enemy ? b.random.below(kScanPeriod) : kNever;
   return unit;
 }
 
 SIM_FN void reset(const Scenario& s, Battle& b) {
-  b.steps = b.loop = 0;
+  b.loop = 0;
   for (int i = 0; i < s.n_allies; ++i) b.units[i] = spawn_unit(s, b, s.spawns[i], false);
   // The game lists each enemy, in order of creation, in the first or the last place still free.
   int first = s.n_allies, last = s.n_units() - 1;
@@ -48,10 +47,10 @@ SIM_FN void reset(const Scenario& s, Battle& b) {
   }
   // The first observation comes one loop after the enemy's order.
   for (int i = s.n_allies; i < s.n_units(); ++i) {
-    b.units[i].in_the_open = true;
-    walk_to_goal(s, b, i);
-    advance(s, b.units[i]);
+    plan(b, b.units[i]);
+    shift(s, b.units[i], b.units[i].velocity);
   }
+  find_all_contacts(s, b);
 }
 
 SIM_FN void give_order(const Scenario& s, Battle& b, Unit& agent, int action) {
@@ -64,56 +63,6 @@ SIM_FN void give_order(const Scenario& s, Battle& b, Unit& agent, int action) {
   set_target(agent, target);
   agent.has_goal = action >= kNorth && action < kFirstTarget;
   agent.goal = agent.position + move_direction(action) * kMoveDistance;
-}
-
-SIM_FN void act(const Scenario& s, Battle& b, int i) {
-  Unit& unit = b.units[i];
-  advance_missile(s, b, i);
-  if (!unit.alive()) return;
-  unit.cooldown -= 1;
-  if (unit.is_enemy) {
-    choose_target(s, b, i);
-  } else {
-    drop_spent_target(b, unit);
-  }
-  if (unit.target != kNobody) {
-    engage(s, b, i);
-  } else if (unit.has_goal && b.loop >= unit.rest_until) {
-    walk_to_goal(s, b, i);
-  } else {
-    stand(unit, Stance::kIdle);
-  }
-}
-
-SIM_FN void run_loops(const Scenario& s, Battle& b) {
-  // A random order of acting, so that neither side always shoots first.
-  uint8_t active[2 * kMaxSide];
-  int n_active = 0;
-  for (int i = 0; i < s.n_units(); ++i) {
-    if (!b.units[i].alive() && b.units[i].hit_target == kNobody) continue;
-    const int place = b.random.below(n_active + 1);
-    active[n_active] = uint8_t(i);
-    active[n_active++] = active[place];
-    active[place] = uint8_t(i);
-  }
-  find_neighbours(s, b, active, n_active);
-
-  for (int loop = 0; loop < kLoopsPerStep; ++loop, ++b.loop) {
-    uint8_t walkers[2 * kMaxSide];
-    int n_walkers = 0;
-    for (int k = 0; k < n_active; ++k) {
-      const Unit& unit = b.units[active[k]];
-      act(s, b, active[k]);
-      walkers[n_walkers] = active[k];
-      n_walkers += unit.alive() & (unit.stance == Stance::kWalking);
-    }
-    // All stride before any is pushed, so that a column does not trip over itself.
-    for (int k = 0; k < n_walkers; ++k) advance(s, b.units[walkers[k]]);
-    for (int k = 0; k < n_walkers; ++k) separate(s, b, walkers[k]);
-  }
-  for (int k = 0; k < n_active; ++k) {
-    if (b.units[active[k]].alive()) regenerate(b, b.units[active[k]]);
-  }
 }
 
 struct Tally {
@@ -149,13 +98,12 @@ SIM_FN Outcome play(const Scenario& s, Battle& b, const int64_t* actions) {
   const Tally before = tally(b.units + s.n_allies, s.n_enemies);
   for (int i = 0; i < s.n_allies; ++i) give_order(s, b, b.units[i], int(actions[i]));
   run_loops(s, b);
-  b.steps += 1;
 
   const Tally allies = tally(b.units, s.n_allies),
               enemies = tally(b.units + s.n_allies, s.n_enemies);
   Outcome outcome;
   outcome.terminated = allies.fighters == 0 || enemies.fighters == 0;
-  outcome.truncated = !outcome.terminated && b.steps >= s.episode_limit;
+  outcome.truncated = !outcome.terminated && b.loop >= s.episode_limit * kLoopsPerStep;
   outcome.won = outcome.terminated && allies.fighters > 0;
   // SMAC takes the absolute value, and so pays for the enemy's regeneration too.
   const float harm =

@@ -72,13 +72,17 @@ SIM_FN int best_target(const Scenario& s, const Battle& b, int i) {
 SIM_FN void choose_target(const Scenario& s, Battle& b, int i) {
   Unit& unit = b.units[i];
   const bool spent = drop_spent_target(b, unit);
-  const bool due = b.loop >= unit.next_scan && unit.wind_up == 0;
+  const bool due = b.loop >= unit.next_scan && unit.strikes_left == 0;
   if (!due && !spent) return;
   if (due) unit.next_scan = b.loop + kScanPeriod;
   const int best = best_target(s, b, i);
-  const bool chases = best == kNobody && unit.target != kNobody &&
-                      within(unit, b.units[unit.target], scan_range(*unit.type) + kChaseMargin);
-  if (!chases) set_target(unit, best);
+  if (best == kNobody && unit.target != kNobody) {
+    // It gives up only on a target that has stopped fighting and got away.
+    const Unit& target = b.units[unit.target];
+    if (target.target != kNobody || within(unit, target, scan_range(*unit.type) + kChaseMargin))
+      return;
+  }
+  set_target(unit, best);
 }
 
 // An enemy that is hit turns on its attacker, and so do idle friends nearby.
@@ -86,12 +90,13 @@ SIM_FN void call_for_help(const Scenario& s, Battle& b, int victim, int attacker
   for (int i = s.n_allies; i < s.n_units(); ++i) {
     Unit& unit = b.units[i];
     const bool responds = unit.target == kNobody ? within(unit, b.units[victim], kHelpRadius)
-                                                 : i == victim && unit.wind_up == 0 &&
+                                                 : i == victim && unit.strikes_left == 0 &&
                                                        is_threat(b.units[attacker], i) &&
                                                        !is_threat(b.units[unit.target], i);
     if (!responds || !unit.alive() || !can_attack(unit, b.units[attacker])) continue;
     const int best = best_target(s, b, i);
     set_target(unit, best != kNobody ? best : attacker);
+    unit.in_range_from = kNever;  // until the next tick has checked
   }
 }
 

@@ -110,16 +110,17 @@ def recorded_3m() -> dict[str, np.ndarray]:
 
 
 def units_of_3m(state: np.ndarray) -> np.ndarray:
-    """States [..., 48] as tables of units [..., 6, 7]."""
+    """States [..., 48] as tables of units [..., 6, 8]."""
     allies = state[..., :12].reshape(*state.shape[:-1], 3, 4)
     enemies = state[..., 12:21].reshape(*state.shape[:-1], 3, 3)
     last = state[..., 21:].reshape(*state.shape[:-1], 3, 9)
-    table = np.zeros((*state.shape[:-1], 6, 7), np.float32)
+    table = np.zeros((*state.shape[:-1], 6, 8), np.float32)
     table[..., :2] = 16 + 28 * np.concatenate([allies[..., 2:], enemies[..., 1:]], -2)
     table[..., 2] = np.round(45 * np.concatenate([allies[..., 0], enemies[..., 0]], -1))
     table[..., :3, 4] = 15 * allies[..., 1]
     table[..., 6] = -1
     table[..., :3, 6] = np.where(last.any(-1), last.argmax(-1), -1)
+    table[..., 3:, 7] = 1
     return table
 
 
@@ -127,10 +128,10 @@ def units_of_3m(state: np.ndarray) -> np.ndarray:
 class Replay:
     """T recorded steps, each played again from its recorded start."""
 
-    before: np.ndarray  # [T, 6, 7]
+    before: np.ndarray  # [T, 6, 8]
     actions: np.ndarray  # [T, 3]
-    real: np.ndarray  # [T, 6, 7]
-    simulated: np.ndarray  # [T, 6, 7]
+    real: np.ndarray  # [T, 6, 8]
+    simulated: np.ndarray  # [T, 6, 8]
 
     def position_errors(self) -> dict[str, np.ndarray]:
         """Distances between real and simulated positions after a step, by what the unit did."""

@@ -33,6 +33,10 @@ def test_matches_the_smac_package(name):
         last = (case["last_actions"] or []) + [-1] * len(units)
         keys = ("x", "y", "hp", "shield", "cooldown_loops", "energy")
         rows = [[*(unit.get(key, 0) for key in keys), last[i]] for i, unit in enumerate(units)]
+        names = env.unit_types
+        for i, unit in enumerate(units):  # both sides may have the type: the enemy's comes last
+            numbers = [k for k, known in enumerate(names) if known == unit["type"]]
+            rows[i].append(numbers[0 if i < len(case["allies"]) else -1])
         step = env.set_units(torch.tensor([rows]))
         np.testing.assert_allclose(step.obs[0], case["obs"], rtol=0, atol=1e-5)
         np.testing.assert_allclose(step.state[0], case["state"], rtol=0, atol=1e-5)
@@ -76,10 +80,12 @@ def test_sizes_are_smacs(name, sizes):
 def test_a_position_worked_by_hand():
     env = make_env("2s3z")
     env.reset()
-    table = torch.zeros(1, 10, 7)
+    table = torch.zeros(1, 10, 8)
     table[..., 6] = -1
-    table[0, 0] = torch.tensor([9, 7.5, 40, 20, 7, 0, 4])  # a stalker by the southern cliff
-    table[0, 2] = torch.tensor([9, 16.5, 100, 0, 0, 0, 1])  # a zealot exactly out of its sight
+    assert env.unit_types == ("stalker", "zealot", "stalker", "zealot")
+    table[..., 7] = torch.tensor([0, 0, 1, 1, 1, 2, 2, 3, 3, 3])
+    table[0, 0, :7] = torch.tensor([9, 7.5, 40, 20, 7, 0, 4])  # a stalker by the southern cliff
+    table[0, 2, :7] = torch.tensor([9, 16.5, 100, 0, 0, 0, 1])  # a zealot exactly out of its sight
     table[0, 5, :4] = torch.tensor([12, 11.5, 80, 40])  # an enemy stalker 5 away
     table[0, 9, :4] = torch.tensor([16, 7.5, 25, 50])  # an enemy zealot 7 away
     step = env.set_units(table)

@@ -16,6 +16,8 @@ from twgq_fast.errors import UserError
 class Kind:
     """A unit type on one side."""
 
+    name: str
+    is_enemy: bool
     unit: Unit
     type_bit: int
 
@@ -23,7 +25,6 @@ class Kind:
 @dataclass(frozen=True, slots=True)
 class Spawn:
     kind: int  # index into Layout.kinds
-    is_enemy: bool
     position: Point
     goal: Point
 
@@ -107,11 +108,11 @@ def lay_out(scenario: Scenario) -> Layout:
         (True, enemies, scenario.enemy_types),
     ):
         for body in bodies:
-            kind = Kind(body.unit, type_bit(body, types))
+            kind = Kind(body.name, is_enemy, body.unit, type_bit(body, types))
             if kind not in kinds:
                 kinds.append(kind)
             x, y = body.position
             goal = (x + march_x, y + march_y) if is_enemy else body.position
-            spawns.append(Spawn(kinds.index(kind), is_enemy, body.position, goal))
+            spawns.append(Spawn(kinds.index(kind), body.position, goal))
     type_bits = max(len(scenario.ally_types), len(scenario.enemy_types))
     return Layout(terrain, scenario.episode_limit, type_bits, kinds, spawns)

@@ -15,7 +15,7 @@ from twgq_fast.envs.layout import lay_out
 from twgq_fast.envs.scenario import Scenario
 from twgq_fast.errors import UserError
 
-UNIT_COLUMNS = ("x", "y", "hp", "shield", "cooldown", "energy", "last_action")
+UNIT_COLUMNS = ("x", "y", "hp", "shield", "cooldown", "energy", "last_action", "type")
 
 MAX_ENVS = 2**20
 # With less work than this, a thread takes about as long to wake as it saves.
@@ -66,6 +66,7 @@ class SimulatorEnv:
             worthwhile = self.num_envs * len(layout.spawns) // _UNITS_PER_THREAD
             threads = max(1, min(available_cores(), worthwhile))
         self.threads = min(_integer("threads", threads, 1, 1024), self.num_envs)
+        self.unit_types = tuple(kind.name for kind in layout.kinds)
         self._battles = _sim.Simulator(layout, self.num_envs, seed, self.threads)
         self.spec = EnvSpec(
             n_agents=self._battles.n_agents,
@@ -89,9 +90,10 @@ class SimulatorEnv:
         return _as_step(self._battles.step(array.astype(np.int64, copy=False)))
 
     def units(self) -> Tensor:
-        """A copy of the UNIT_COLUMNS of allies, then enemies: [E, units, 7].
+        """A copy of the UNIT_COLUMNS of allies, then enemies: [E, units, 8].
 
-        The cooldown is in game loops, and last_action is -1 where there is none.
+        The cooldown is in game loops, last_action is -1 where there is none, and type is an
+        index into `unit_types`, which lists the allies' types and then the enemies'.
         """
         return torch.from_numpy(self._battles.units())
 

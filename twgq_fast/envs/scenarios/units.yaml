@@ -81,7 +81,6 @@ zealot:
     range: 0.1
     hits: [ground]
     period: 1.2
-    backswing: 0.5
     cooldown_scale: 22
 
 hydralisk:

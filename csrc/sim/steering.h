@@ -1,0 +1,90 @@
+// Turning, and walking round other units.
+#pragma once
+
+#include "battle.h"
+#include "contacts.h"
+
+namespace sim {
+
+constexpr int kMaxObstacles = 8;
+constexpr float kGraze = 0.9f;  // a walker pushes past a body that it would only graze
+// Units turn 1,000 degrees a second, so 62.5 in a loop.
+constexpr float kTurnCos = 0.46175f, kTurnSin = 0.88701f;
+
+// Turns for one loop towards the unit's heading, and says whether that was enough.
+SIM_FN bool turn(Unit& unit) {
+  if (dot(unit.facing, unit.heading) >= kTurnCos) {
+    unit.facing = unit.heading;
+    return true;
+  }
+  unit.facing =
+      rotate(unit.facing, kTurnCos, copysignf(kTurnSin, cross(unit.facing, unit.heading)));
+  return false;
+}
+
+struct Obstacle {
+  Vec offset;
+  float clearance;
+};
+
+SIM_FN bool blocks(const Obstacle& obstacle, Vec direction) {
+  const float ahead = dot(direction, obstacle.offset), aside = cross(direction, obstacle.offset);
+  return lesser(ahead, kGraze * obstacle.clearance - fabsf(aside)) > 1e-3f;
+}
+
+// Whether `unit` has to walk round `other`, which it touches, rather than push it or follow it.
+SIM_FN bool stands_in_way(const Unit& other, const Unit& unit, const Obstacle& body) {
+  const float next = norm2(body.offset + other.velocity - unit.velocity);
+  const bool collides = next <= lesser(square(body.clearance), norm2(body.offset) - 0.01f);
+  const bool walking = other.stance == Stance::kWalking;
+  const bool firm = (other.stance == Stance::kEngaged) | (other.is_enemy != unit.is_enemy);
+  return (walking & collides) | (!walking & firm);
+}
+
+// Swings `wanted` to one side, from obstacle `k` on, until it clears them all. Returns the cosine
+// of the swing, or kNoOpening if half a turn is too little.
+constexpr float kNoOpening = -10;
+SIM_FN float find_opening(const Obstacle* obstacles, int count, int k, Vec wanted, float side,
+                          Vec& opening) {
+  for (int swings = 0; swings < count; ++swings) {
+    const Vec offset = obstacles[k].offset;
+    opening = Vec{-offset.y, offset.x} * (side / norm(offset));
+    if (side * cross(wanted, opening) < 0) break;
+    k = -1;
+    for (int m = 0; m < count; ++m) k = blocks(obstacles[m], opening) ? m : k;
+    if (k < 0) return dot(opening, wanted);
+  }
+  return kNoOpening;
+}
+
+// Bends a walker's stride to the nearest direction in which it touches nobody.
+SIM_FN void steer(const Scenario& s, const Battle& b, Unit& unit) {
+  Obstacle obstacles[kMaxObstacles + 1];
+  int count = 0, blocker = -1;
+  unit.contacts.for_each(s.n_units(), [&](int j) {
+    const Unit& other = b.units[j];
+    const Obstacle body{other.position - unit.position, collision_distance(unit, other)};
+    const bool touches = other.alive() & (norm2(body.offset) <= square(body.clearance + kTouch));
+    const bool counts =
+        touches & (j != unit.target) & (count < kMaxObstacles) & stands_in_way(other, unit, body);
+    obstacles[count] = body;
+    blocker = counts & blocks(body, unit.heading) ? count : blocker;
+    count += counts;
+  });
+  if (blocker < 0) return;
+
+  Vec openings[2];
+  const float right = find_opening(obstacles, count, blocker, unit.heading, -1, openings[0]);
+  const float left = find_opening(obstacles, count, blocker, unit.heading, 1, openings[1]);
+  if (greater(left, right) == kNoOpening) return;
+  // Favouring the side last chosen stops it dithering in front of a line of units.
+  const bool go_left =
+      left + (unit.detour_loop == b.loop - kLoopsPerTick) * unit.detour_side > right;
+  unit.detour_side = 2 * go_left - 1;
+  unit.detour_loop = b.loop;
+  unit.in_range_from = kNever;
+  unit.heading = openings[go_left];
+  unit.velocity = unit.heading * norm(unit.velocity);
+}
+
+}  // namespace sim

@@ -1,0 +1,41 @@
+"""Small battles set up by hand."""
+
+import torch
+
+from twgq_fast.envs import SimulatorEnv
+from twgq_fast.envs.scenario import Scenario
+
+X, Y, HP, SHIELD, COOLDOWN, ENERGY = range(6)
+NO_OP, STOP, NORTH, SOUTH, EAST, WEST, TARGET = range(7)
+
+
+def stage(allies, enemies, *, limit=100, num_envs=1, goal=None):
+    """A reset battle between (unit, x, y) lists. The enemy stays put unless given a `goal`."""
+    centre = [sum(enemy[axis] for enemy in enemies) / len(enemies) for axis in (1, 2)]
+    scenario = Scenario(
+        terrain="lane",
+        episode_limit=limit,
+        allies=[{"unit": unit, "count": 1, "at": at} for unit, *at in allies],
+        enemies=[{"unit": unit, "count": 1, "at": at} for unit, *at in enemies],
+        enemy_goal=goal or centre,
+    )
+    env = SimulatorEnv(scenario, num_envs, threads=1)
+    env.reset()
+    return env
+
+
+def change(env, unit, column, value):
+    table = env.units()
+    table[:, unit, column] = value
+    return env.set_units(table)
+
+
+def act(env, *actions, times=1):
+    for _ in range(times):
+        step = env.step(torch.tensor(actions).expand(env.num_envs, -1))
+    return step
+
+
+def slot_at(env, x):
+    """The slot, in the first battle, of the unit nearest to `x`."""
+    return int((env.units()[0, :, X] - x).abs().argmin())
