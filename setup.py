@@ -26,7 +26,7 @@ ParallelCompile().install()
 setup(
     ext_modules=[
         # Without contraction, a seed gives the same battle on processors with and without FMA.
-        extension("twgq_fast._sim", "sim", ["-pthread", "-ffp-contract=off"]),
+        extension("twgq_fast._sim", "sim", ["-pthread", "-ffp-contract=off", "-fno-trapping-math"]),
         extension("twgq_kernels._gru", "gru", OPENMP),
     ]
 )
