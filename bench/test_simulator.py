@@ -2,7 +2,12 @@
 
 Both sides draw their actions, restart finished battles and produce observations, state and masks
 inside the timed call. SMAX runs as one compiled scan, with no Python between its steps.
+
+Each SMAX row takes seconds to compile, so by default only 16 environments are timed, the size at
+which it is fastest on a small CPU. SMAX_ENVS=16,64,256,1024 times the others too.
 """
+
+import os
 
 import numpy as np
 import pytest
@@ -11,12 +16,12 @@ import torch
 from twgq_fast.envs import make_env
 
 SHARED_MAPS = ["3m", "8m", "5m_vs_6m", "2s3z", "3s5z", "3s5z_vs_3s6z", "6h_vs_8z", "27m_vs_30m"]
-BATCHES = [16, 64, 256, 1024]
+SMAX_BATCHES = [int(size) for size in os.environ.get("SMAX_ENVS", "16").split(",")]
 STEPS = 64  # per timed call: about two episodes, so that every phase of a battle is in it
 
 
 @pytest.mark.benchmark(min_rounds=3, max_time=0.2)
-@pytest.mark.parametrize("num_envs", [16, 256])
+@pytest.mark.parametrize("num_envs", [16, 64, 512])
 @pytest.mark.parametrize("map_name", [*SHARED_MAPS, "MMM2"])
 def test_ours(race, map_name, num_envs):
     env = make_env(map_name, num_envs)
@@ -35,7 +40,7 @@ def test_ours(race, map_name, num_envs):
 
 
 @pytest.mark.benchmark(min_rounds=3, max_time=0.2)
-@pytest.mark.parametrize("num_envs", BATCHES)
+@pytest.mark.parametrize("num_envs", SMAX_BATCHES)
 @pytest.mark.parametrize("map_name", SHARED_MAPS)
 def test_smax(race, map_name, num_envs):
     smax = pytest.importorskip("jaxmarl.environments.smax", reason="JaxMARL is not installed")
@@ -58,7 +63,7 @@ def test_smax(race, map_name, num_envs):
         return key, *env.reset(key)
 
     # SMAX's arrays have fixed shapes, so every step costs the same and a few stand for all.
-    steps = 8
+    steps = 16
     rollout = jax.jit(lambda carry: jax.lax.scan(jax.vmap(advance), carry, length=steps))
     carry = jax.jit(jax.vmap(start))(jax.random.split(jax.random.key(0), num_envs))
 

@@ -95,7 +95,7 @@ SIM_FN void separate(const Scenario& s, Battle& b, Bodies& bodies, int i) {
     other.has_contacts = true;
     const Vec offset = other.position - unit.position;
     const float limit = collision_distance(unit, other);
-    if ((norm2(offset) >= square(limit - 1e-3f)) | !other.alive()) return;
+    if (norm2(offset) >= square(limit - 1e-3f) || !other.alive()) return;
     const float distance = norm(offset);
     const Vec towards = distance > 0 ? offset * (1 / distance) : Vec{1, 0};
     const float depth = (limit - distance) * (unit.type->layer == kAir ? kAirPush : 1);

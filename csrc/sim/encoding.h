@@ -57,7 +57,8 @@ SIM_FN bool can_select(const Scenario& s, const Battle& b, const Unit& agent, in
   const int target = action_target(s, agent, action);
   const Unit& other = b.units[target];
   if (is_healer(*agent.type) && (target >= s.n_allies || is_healer(*other.type))) return false;
-  return other.alive() & (norm2(other.position - agent.position) <= square(kTargetRange));
+  const bool near = norm2(other.position - agent.position) <= square(kTargetRange);
+  return other.alive() & near;
 }
 
 // `action` must be below n_actions.
@@ -79,7 +80,8 @@ SIM_FN void write_traits(const Scenario& s, const Unit& unit, float* out) {
 SIM_FN void write_sighting(const Scenario& s, const Unit& agent, const Unit& other, bool flag,
                            float* out) {
   const Vec offset = other.position - agent.position;
-  if (!(other.alive() & (norm2(offset) < square(kSightRange)))) return;
+  const bool near = norm2(offset) < square(kSightRange);
+  if (!(other.alive() & near)) return;
   out[0] = flag;
   out[1] = norm(offset) * (1 / kSightRange);
   out[2] = offset.x * (1 / kSightRange);

@@ -40,8 +40,8 @@ SIM_FN void plan(const Battle& b, Unit& unit) {
   const UnitType& type = *unit.type;
   const bool has_target = unit.target != kNobody;
   const Vec offset = (has_target ? b.units[unit.target].position : unit.goal) - unit.position;
-  const float distance = greater(norm(offset), 1e-6f);
-  unit.heading = offset * (1 / distance);
+  const float distance = norm(offset);
+  unit.heading = distance > 1e-6f ? offset * (1 / distance) : unit.facing;
   unit.in_range_from = kNever;
 
   const int rested = b.loop + kLoopsPerTick - unit.rest_until;
@@ -78,7 +78,7 @@ SIM_FN void attend(const Scenario& s, Battle& b, const UnitList& active) {
   for (int i : active) {
     Unit& unit = b.units[i];
     const bool spent =
-        unit.target != kNobody && (!b.units[unit.target].alive() | is_healer(*unit.type));
+        unit.target != kNobody && (!b.units[unit.target].alive() || is_healer(*unit.type));
     alerted.add_if(spent | (b.loop >= unit.next_scan) | (b.loop == unit.hit_loop), i);
   }
   for (int i : alerted) {

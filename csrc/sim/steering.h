@@ -64,11 +64,11 @@ SIM_FN void steer(const Scenario& s, const Battle& b, Unit& unit) {
   unit.contacts.for_each(s.n_units(), [&](int j) {
     const Unit& other = b.units[j];
     const Obstacle body{other.position - unit.position, collision_distance(unit, other)};
-    const bool touches = other.alive() & (norm2(body.offset) <= square(body.clearance + kTouch));
-    const bool counts =
-        touches & (j != unit.target) & (count < kMaxObstacles) & stands_in_way(other, unit, body);
+    const bool touches = norm2(body.offset) <= square(body.clearance + kTouch);
+    const bool counts = touches & other.alive() & (j != unit.target) & (count < kMaxObstacles) &
+                        stands_in_way(other, unit, body);
     obstacles[count] = body;
-    blocker = counts & blocks(body, unit.heading) ? count : blocker;
+    blocker = (counts & blocks(body, unit.heading)) ? count : blocker;
     count += counts;
   });
   if (blocker < 0) return;

@@ -1,5 +1,5 @@
-# StarCraft II's Wings of Liberty values, which SMAC's maps use. Distances are in cells and times
-# in normal-speed game seconds; one environment step is half a second.
+# StarCraft II's Wings of Liberty values, which SMAC's maps use; backswings and acceleration are
+# estimates. Distances are in cells and times in normal-speed game seconds, two steps to a second.
 
 marine:
   hp: 45
