@@ -1,8 +1,8 @@
 terrain: lane
 episode_limit: 180
 allies:
-  - {unit: marauder, count: 2, at: [9, 16]}
   - {unit: marine, count: 7, at: [9, 16]}
+  - {unit: marauder, count: 2, at: [9, 16]}
   - {unit: medivac, count: 1, at: [9, 16]}
 enemies:
   - {unit: marine, count: 8, at: [23, 16]}
