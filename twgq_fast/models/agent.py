@@ -10,8 +10,7 @@ from twgq_fast.config import Config
 from twgq_fast.envs.base import EnvSpec
 from twgq_fast.models.graph import WeightedGraph
 from twgq_fast.models.layers import Dense
-from twgq_kernels import TemporalCache
-from twgq_kernels.gru import gru_sequence
+from twgq_kernels import TemporalCache, gru_sequence
 
 
 def input_width(spec: EnvSpec) -> int:

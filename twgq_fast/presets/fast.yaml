@@ -1,5 +1,12 @@
-# Tuned for wall-clock time to a win rate.
+# Tuned for wall-clock time to a win rate: each step is replayed 4 times rather than 32, and
+# returns travel further per update.
+num_envs: 64
 optimizer: adam
 learning_rate: 0.001
 td_lambda: 0.6
-updates_per_episode: 0.5
+batch_size: 16
+replay_episodes: 2000
+updates_per_episode: 0.25
+target_update_episodes: 25
+epsilon_end: 0.02
+epsilon_steps: 30_000

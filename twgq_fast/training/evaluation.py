@@ -3,6 +3,7 @@
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -70,7 +71,7 @@ def evaluate(
     env: str | None = None,
     seed: int = 0,
     device: str = "auto",
-) -> dict[str, object]:
+) -> dict[str, Any]:
     """Play greedy episodes with a checkpoint, or with the latest one of a run folder."""
     file = find_checkpoint(Path(path))
     saved = checkpoint.load(file)

@@ -19,6 +19,8 @@ from twgq_kernels import Backend, default_backend
 from twgq_kernels.backend import HAS_TRITON
 from twgq_kernels.dense import fast_bf16
 
+MAX_DEFAULT_THREADS = 16  # the products are too small to feed more
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Machine:
@@ -45,14 +47,14 @@ def resolve(config: Config) -> tuple[Config, Machine]:
     if bf16 and device.type == "cuda" and not fast_bf16(device):
         raise UserError("precision is bf16, which this GPU lacks; use fp32")
     num_envs = config.num_envs or (64 if device.type == "cuda" else 16)
-    cores = config.threads or min(torch.get_num_threads(), available_cores())
+    learner_threads, actor_threads = _share_cores(config)
     machine = Machine(
         device=device,
         dtype=torch.bfloat16 if bf16 else torch.float32,
         backend=_backend(config, device),
         num_envs=num_envs,
-        learner_threads=int(os.environ.get("LT", cores)),
-        actor_threads=1,
+        learner_threads=learner_threads,
+        actor_threads=actor_threads,
     )
     chosen = {
         "map": find_map(config.map),
@@ -60,6 +62,15 @@ def resolve(config: Config) -> tuple[Config, Machine]:
         "precision": "bf16" if bf16 else "fp32",
     }
     return config.model_copy(update=chosen), machine
+
+
+def _share_cores(config: Config) -> tuple[int, int]:
+    """Threads for the learner, and for the actor with its environments."""
+    cores = config.threads or min(torch.get_num_threads(), available_cores(), MAX_DEFAULT_THREADS)
+    actor = max(cores // 4, 1)
+    # When each step is replayed many times, a core kept for the actor would mostly stand idle.
+    light_actor = cores <= 4 and config.batch_size * config.updates_per_episode >= 16
+    return cores if config.sync or light_actor else max(cores - actor, 1), actor
 
 
 def _device(name: str) -> torch.device:
