@@ -3,6 +3,7 @@
 import argparse
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from math import inf
 from multiprocessing import get_context
 from statistics import fmean, median, stdev
 from typing import Any
@@ -16,6 +17,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "fp32": {"precision": "fp32"},
 }
 FRESH_EPISODES = 1000
+TIME_ROW = "{} | {:.0f} | {:.0f} | {:,.0f} | {:.0%}"
 
 
 class Curve(Observer):
@@ -35,17 +37,19 @@ def run(config: Config) -> tuple[list[dict[str, float]], float]:
 
 
 def time_to_win(settings: dict[str, Any], seeds: int) -> None:
-    """Run each seed alone until a test wins 90% of its episodes."""
-    seconds = []
+    """Run each seed alone until a test wins 90% of its episodes, and on until that is confirmed."""
+    print("seed | first test at 90%, s | confirmed, s | steps by then | win rate of those weights")
+    table = []
     for seed in range(seeds):
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh_process:
             config = Config(**settings, seed=seed, stop_at_win_rate=0.9)
             rows, final = fresh_process.submit(run, config).result()
-        first = next((row for row in rows if row["test_win_rate"] >= 0.9), None)
-        seconds.append(first["wall_seconds"] if first else float("inf"))
+        first = next((row["wall_seconds"] for row in rows if row["test_win_rate"] >= 0.9), inf)
         steps = rows[-1]["env_steps"]
-        print(f"seed {seed}: {seconds[-1]:.1f} s, {steps:,} steps, then won {final:.1%}")
-    print(f"median: {median(seconds):.1f} s")
+        confirmed = rows[-1]["wall_seconds"] if steps < config.steps else inf
+        table.append((first, confirmed, steps, final))
+        print(TIME_ROW.format(seed, *table[-1]), flush=True)
+    print(TIME_ROW.format("median", *map(median, zip(*table, strict=True))))
 
 
 def compare(settings: dict[str, Any], seeds: int, variants: list[str], jobs: int) -> None:

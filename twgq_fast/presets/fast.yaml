@@ -2,11 +2,9 @@
 # returns travel further per update.
 num_envs: 64
 optimizer: adam
-learning_rate: 0.001
+learning_rate: 0.0007
 td_lambda: 0.6
 batch_size: 16
 replay_episodes: 2000
 updates_per_episode: 0.25
-target_update_episodes: 25
-epsilon_end: 0.02
-epsilon_steps: 30_000
+target_update_episodes: 100

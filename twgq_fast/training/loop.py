@@ -24,6 +24,8 @@ from twgq_fast.training.replay import Replay
 from twgq_fast.training.run_folder import RunFolder
 from twgq_fast.training.tracing import stage
 
+CONFIRMING_EPISODES = 256
+
 
 class Observer:
     """Follows a run. Subclasses override what they need; all calls come from the calling thread."""
@@ -104,8 +106,7 @@ class _Run:
                     return "interrupted"
                 if counters.env_steps >= next_test:
                     next_test = (counters.env_steps // interval + 1) * interval
-                    win_rate = self._test()[0].win_rate
-                    if config.stop_at_win_rate is not None and win_rate >= config.stop_at_win_rate:
+                    if self._reached_goal(self._test()[0]):
                         return "reached_win_rate"
 
     def _learn_from(self, episode: Episode) -> None:
@@ -132,10 +133,7 @@ class _Run:
         """Play the test episodes, log a row of metrics and save the weights."""
         config, counters, networks = self._config, self._counters, self._learner.networks
         learned = self._window.metrics()
-        start = time.perf_counter()
-        with stage("test"):
-            score = play(networks.agent, self._test_env, config.test_episodes)
-        self._test_seconds += time.perf_counter() - start
+        score = self._play(config.test_episodes)
         with stage("save"):
             row = asdict(counters) | self._clocks() | score.as_metrics() | learned
             row["epsilon"] = schedule.epsilon(config, counters.env_steps)
@@ -145,6 +143,20 @@ class _Run:
         self._observer.tested(row)
         self._window = Window()
         return score, checkpoint
+
+    def _reached_goal(self, score: Score) -> bool:
+        """The first short test to pass is usually a lucky one, so a long one has to agree."""
+        goal = self._config.stop_at_win_rate
+        if goal is None or score.win_rate < goal:
+            return False
+        return self._play(CONFIRMING_EPISODES).win_rate >= goal
+
+    def _play(self, episodes: int) -> Score:
+        start = time.perf_counter()
+        with stage("test"):
+            score = play(self._learner.networks.agent, self._test_env, episodes)
+        self._test_seconds += time.perf_counter() - start
+        return score
 
     def _clocks(self) -> dict[str, float]:
         now = time.perf_counter()
