@@ -13,7 +13,7 @@ from twgq_fast.training import hardware
 
 @pytest.mark.parametrize("contender", ["reference, last 15 steps", "ours"])
 @pytest.mark.parametrize("map_name", LONGEST)
-@torch.inference_mode()
+@torch.no_grad()
 def test_acting(race, device, map_name, contender):
     config, machine = hardware.resolve(Config(map=map_name, preset="paper", device=device.type))
     spec, envs = spec_of(map_name), machine.num_envs
@@ -38,5 +38,5 @@ def test_acting(race, device, map_name, contender):
 
     step = step_ours if contender == "ours" else step_reference
     assert relative_error(step(), reference(history)[:, -1]) < 3e-3  # cuDNN multiplies in tf32
-    with hardware.torch_threads(machine.actor_threads):
+    with hardware.torch_threads(machine.actor_threads), torch.inference_mode():
         race(f"acting {map_name} {device.type}", contender, step)

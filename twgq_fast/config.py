@@ -89,6 +89,12 @@ class Config(BaseModel):
     test_interval: Count = 10_000
     test_episodes: Count = 32
 
+    def __init__(self, /, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except ValidationError as error:
+            raise UserError("\n".join(map(_describe, error.errors()))) from None
+
     @model_validator(mode="before")
     @classmethod
     def _apply_preset(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -110,14 +116,6 @@ class Config(BaseModel):
                 f"the nearest valid value is batch_size, {self.batch_size}"
             )
         return self
-
-
-def make_config(settings: Mapping[Any, Any]) -> Config:
-    """Validate `settings`, raising a UserError that names each mistake."""
-    try:
-        return Config.model_validate({str(key): value for key, value in settings.items()})
-    except ValidationError as error:
-        raise UserError("\n".join(_describe(mistake) for mistake in error.errors())) from None
 
 
 def _describe(mistake: Mapping[str, Any]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from twgq_fast.config import Config, make_config
+from twgq_fast.config import Config
 from twgq_fast.errors import UserError
 from twgq_fast.yaml_file import parse_yaml, read_yaml
 
@@ -28,4 +28,4 @@ def gather_config(
         )
     if "map" not in saved | typed:
         raise UserError("no map was given; add one, such as --map 3m")
-    return make_config(saved | typed)
+    return Config(**{str(key): value for key, value in (saved | typed).items()})

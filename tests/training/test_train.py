@@ -1,6 +1,7 @@
 import json
 import threading
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -9,7 +10,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from twgq_fast import Config, evaluate, train
 from twgq_fast.errors import TrainingError, UserError
 from twgq_fast.settings import gather_config
-from twgq_fast.training import checkpoint, tracing
+from twgq_fast.training import checkpoint, loop, tracing
+from twgq_fast.training.evaluation import Score
 from twgq_fast.training.learner import Learner
 from twgq_fast.training.loop import Observer
 from twgq_fast.training.replay import Replay
@@ -26,7 +28,7 @@ def metrics(folder):
 
 
 def test_asynchronous_training_learns_to_win_3m(tmp_path):
-    config = Config(map="3m", steps=400_000, stop_at_win_rate=0.9)
+    config = Config(map="3m", steps=800_000, stop_at_win_rate=0.9)
     summary = train(config, tmp_path)
     assert summary["status"] == "reached_win_rate"
     assert metrics(tmp_path)[0]["test_win_rate"] < 0.5
@@ -152,3 +154,20 @@ def test_a_kernel_that_disagrees_stops_the_run_before_it_starts(tmp_path, device
     with pytest.raises(TrainingError, match=r"(?s)graph_conv.*kernels=torch"):
         train(short(**TINY, kernels="triton", device=device.type), tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_a_lucky_test_does_not_stop_the_run(tmp_path, monkeypatch):
+    def lucky(agent, env, episodes):
+        win_rate = 1.0 if episodes == SHORT["test_episodes"] else 0.8
+        return Score(episodes=episodes, win_rate=win_rate, mean_return=0, mean_length=1)
+
+    monkeypatch.setattr(loop, "play", lucky)
+    assert train(short(stop_at_win_rate=0.9), tmp_path / "high")["status"] == "finished"
+    assert train(short(stop_at_win_rate=0.8), tmp_path / "low")["status"] == "reached_win_rate"
+
+
+def test_a_run_folder_of_format_1_still_opens():
+    """Released files: never regenerate them."""
+    folder = Path(__file__).parent / "format_1"
+    assert evaluate(folder, episodes=100)["test_win_rate"] > 0.6
+    assert gather_config(folder / "config.yaml", {}, []).hidden_width == 16

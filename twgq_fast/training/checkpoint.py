@@ -9,7 +9,7 @@ import safetensors.torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
-from twgq_fast.config import Config, make_config
+from twgq_fast.config import Config
 from twgq_fast.errors import UserError
 
 FORMAT_VERSION = 1
@@ -56,7 +56,7 @@ def load(path: Path) -> Checkpoint:
                 f"{path} has format version {version}, and this release reads version "
                 f"{FORMAT_VERSION}; upgrade twgq-fast"
             )
-        config = make_config(header["config"])
+        config = Config(**header["config"])
         return Checkpoint(config=config, env_steps=header["env_steps"], weights=weights)
     except (OSError, SafetensorError, json.JSONDecodeError) as error:
         raise UserError(f"{path} is not a readable checkpoint: {error}") from None

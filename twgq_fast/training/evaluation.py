@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from twgq_fast.config import make_config
+from twgq_fast.config import Config
 from twgq_fast.envs import make_env
 from twgq_fast.envs.base import BatchedEnv
 from twgq_fast.errors import UserError
@@ -77,7 +77,7 @@ def evaluate(
     saved = checkpoint.load(file)
     changes = {"test_episodes": episodes, "seed": seed, "device": device, "kernels": "auto"}
     changes |= {key: value for key, value in [("map", map_name), ("env", env)] if value is not None}
-    config, machine = hardware.resolve(make_config(saved.config.model_dump() | changes))
+    config, machine = hardware.resolve(Config(**saved.config.model_dump() | changes))
     episodes = config.test_episodes
     with closing(make_env(config.map, min(episodes, MAX_TEST_ENVS), config.seed)) as battles:
         agent = Agent(battles.spec, config)

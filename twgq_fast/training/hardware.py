@@ -106,6 +106,8 @@ def check_kernels(config: Config, spec: EnvSpec, machine: Machine) -> None:
         return
     from twgq_kernels import selfcheck
 
+    # The kernels do not specialise on the number of rows, and the float64 reference is large.
+    episodes = min(config.batch_size, 32)
     try:
         selfcheck.check_kernels(
             agents=spec.n_agents,
@@ -113,9 +115,7 @@ def check_kernels(config: Config, spec: EnvSpec, machine: Machine) -> None:
             dilations=config.dilations,
             graph_width=config.hidden_width,
             graph_layers=config.graph_layers,
-            lengths=[
-                1 + spec.episode_limit * i // config.batch_size for i in range(config.batch_size)
-            ],
+            lengths=[1 + spec.episode_limit * i // episodes for i in range(episodes)],
             slots=machine.num_envs,
             dtype=machine.dtype,
             step_dtype=torch.float32,
@@ -128,10 +128,10 @@ def check_kernels(config: Config, spec: EnvSpec, machine: Machine) -> None:
 def keep_freed_memory() -> None:
     """Stop glibc from unmapping freed tensors, whose pages each update would fault in again."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
+        trim_threshold, mmap_max = -1, -4
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(trim_threshold, 2**31 - 1)
-        mallopt(mmap_threshold, 2**30)
+        mallopt(mmap_max, 0)
 
 
 @contextmanager

@@ -30,8 +30,9 @@ def check_kernels(
     """Compare every op's output and gradients with the float64 reference at these shapes.
 
     `lengths` are the episodes of one batch, and `dtype` is that of `temporal_conv` and
-    `graph_conv`; `slots` and `step_dtype` are those of `temporal_conv_step`. Call it after setting
-    torch's matmul precision. The global random state is left alone.
+    `graph_conv`; `slots` and `step_dtype` are those of `temporal_conv_step` and the `graph_conv`
+    after it. Call it after setting torch's matmul precision. The global random state is left
+    alone.
 
     Raises:
         KernelMismatch: naming the op, the tensor, its shape, the error and the tolerance.
@@ -45,6 +46,8 @@ def check_kernels(
 
     cache = TemporalCache(slots, agents, temporal_width, dilations, dtype=step_dtype, device=device)
     compare_steps(cache, weights, backend=backend, seed=1)
+    one_step = random.graph(slots, agents, graph_width, graph_layers, step_dtype)
+    compare_graph(*one_step, sigmoid=True, backend=backend)
 
     teams = sum(lengths)
     features, logits, weight = random.graph(teams, agents, graph_width, graph_layers, dtype)
