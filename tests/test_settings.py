@@ -31,7 +31,9 @@ def test_command_line_wins_over_file_and_file_over_preset(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("steps", ["2000000", "2_000_000", "2e6", "'2000000'", "2.0E+6"])
+@pytest.mark.parametrize(
+    "steps", ["2000000", "02000000", "2_000_000", "2e6", "'2000000'", "2.0E+6"]
+)
 def test_files_as_people_save_them(tmp_path, encoding, steps):
     file = tmp_path / "settings.yaml"
     text = f"map: 3m\r\nalgo: QMIX\r\nsteps: {steps}\r\nlearning_rate: 5e-4  # slow\r\n"
@@ -57,6 +59,8 @@ def test_files_as_people_save_them(tmp_path, encoding, steps):
         ("steps=2,000", "steps is '2,000': expected a number"),
         ("batch_size=yes", "batch_size is True: expected a number"),
         ("replay_episodes=3", "replay_episodes is 3, too few to fill a batch"),
+        ("steps=1:30", "'1:30' is not a valid int"),
+        ("algo=null", "algo has no value"),
         ("gamma", "expected key=value"),
         ("map=8m", "map is given both as an option and with --set"),
     ],

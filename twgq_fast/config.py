@@ -128,6 +128,8 @@ def _describe(mistake: Mapping[str, Any]) -> str:
         return f"no {key} was given"
     if kind == "extra_forbidden":
         return unknown_name("config key", key, Config.model_fields)
+    if value is None:
+        return f"{key} has no value"
     if kind == "literal_error":
         return unknown_name(key, str(value), get_args(Config.model_fields[key].annotation))
     if kind in ("greater_than_equal", "less_than_equal"):

@@ -34,6 +34,15 @@ class _Loader(yaml.SafeLoader):
             ) from error
 
 
+def _construct_int(loader: _Loader, node: yaml.ScalarNode) -> int:
+    """PyYAML would read 010 as 8 and 1:30 as 90."""
+    is_prefixed = node.value.lstrip("+-").startswith(("0x", "0b"))
+    return int(node.value.replace("_", ""), 0 if is_prefixed else 10)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _construct_int)
+
+
 def parse_yaml(text: str | bytes, source: str) -> object:
     """The value that `text` holds. `source` names the text in error messages."""
     try:

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 import triton.language as tl
+from triton.runtime import interpreter
 from triton.runtime.interpreter import (
     InterpretedFunction,
     InterpreterBuilder,
@@ -51,6 +52,14 @@ def install(monkeypatch):
             return self.rewrite()(*args, **kwargs)
         return call(self, *args, **kwargs)
 
+    patch_tensor = interpreter._patch_lang_tensor
+
+    def patch_with_loop_bounds(tensor, scope):
+        # Triton 3.6 calls int() on a one-element array, which NumPy refuses from 2.4 on.
+        patch_tensor(tensor, scope)
+        scope.set_attr(tensor, "__index__", lambda self: int(self.handle.data.item()))
+
+    monkeypatch.setattr(interpreter, "_patch_lang_tensor", patch_with_loop_bounds)
     monkeypatch.setattr(InterpreterBuilder, "cast_impl", rounding_cast)
     monkeypatch.setattr(InterpreterBuilder, "create_dot", _dot)
     monkeypatch.setattr(InterpretedFunction, "__call__", quick_call)

@@ -9,8 +9,8 @@ import torch
 
 def versions() -> dict[str, str | None]:
     """Python's version and each package's, or None where it is not installed."""
-    found: dict[str, str | None] = {"python": platform.python_version()}
-    for package in ("twgq-fast", "torch", "triton", "numpy"):
+    found: dict[str, str | None] = {"python": platform.python_version(), "torch": torch.__version__}
+    for package in ("twgq-fast", "triton", "numpy"):
         found[package] = next((d.version for d in metadata.distributions(name=package)), None)
     return found
 
