@@ -1,10 +1,14 @@
 """Matrix products with their bias and ReLU, by the fastest stock route on each device."""
 
 import platform
-from typing import Any
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec
 
 import torch
 from torch import Tensor
+
+P = ParamSpec("P")
 
 # On x86, oneDNN fuses the bias, ReLU and residual into the product. On AMD processors its
 # float32 product is also twice as fast as MKL's, which torch.mm calls.
@@ -21,6 +25,31 @@ def fast_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and _CPU_BF16
 
 
+def ignores_autocast(route: Callable[P, Tensor]) -> Callable[P, Tensor]:
+    """Make a route compute in the dtype of its first argument, as the Triton kernels do."""
+
+    @wraps(route)
+    def run(*args: P.args, **kwargs: P.kwargs) -> Tensor:
+        assert isinstance(args[0], Tensor)
+        device = args[0].device.type
+        if not torch.is_autocast_enabled(device):
+            return route(*args, **kwargs)
+        with torch.autocast(device, enabled=False):
+            return route(*args, **kwargs)
+
+    return run
+
+
+def _fuses(x: Tensor, weight: Tensor) -> bool:
+    return (
+        _ONEDNN
+        and x.is_cpu
+        and x.dtype in _ONEDNN_DTYPES
+        and not torch.compiler.is_compiling()
+        and x.numel() * weight.shape[1] >= _ONEDNN_MIN_WORK
+    )
+
+
 def product(
     x: Tensor,
     weight: Tensor,
@@ -33,13 +62,7 @@ def product(
 
     All have one dtype. Not for use under autograd: that is `dense`.
     """
-    if (
-        _ONEDNN
-        and x.is_cpu
-        and x.dtype in _ONEDNN_DTYPES
-        and not torch.compiler.is_compiling()
-        and x.numel() * weight.shape[1] >= _ONEDNN_MIN_WORK
-    ):
+    if _fuses(x, weight):
         fused = torch.ops.mkldnn._linear_pointwise
         # oneDNN ignores a bias's strides, and falls back to scalar code for a strided weight.
         bias = None if bias is None else bias.contiguous()
@@ -49,8 +72,8 @@ def product(
         return fused.default(x, weight, bias, "relu" if relu else "none", [], "")
     out = x @ weight if bias is None else torch.addmm(bias, x, weight)
     if residual is not None:
-        return out.add_(residual)
-    return out.relu_() if relu else out
+        return out + residual
+    return out.relu() if relu else out
 
 
 def weight_gradient(x: Tensor, grad: Tensor) -> Tensor:
@@ -92,7 +115,8 @@ class _Dense(torch.autograd.Function):
 def dense(x: Tensor, weight: Tensor, bias: Tensor | None = None, *, relu: bool = False) -> Tensor:
     """A differentiable layer: `x` [..., I] @ `weight` [I, O] + `bias` [O], in the dtype of `x`."""
     rows = x.flatten(0, -2)
-    if torch.is_grad_enabled():
+    # Autograd follows the stock ops by itself, but not oneDNN's fused one.
+    if torch.is_grad_enabled() and _fuses(rows, weight):
         out = _Dense.apply(rows, weight, bias, relu)
     else:
         out = product(rows, weight.to(x.dtype), cast(bias, x.dtype), relu=relu)

@@ -68,6 +68,15 @@ def test_compiles_into_one_graph_for_any_number_of_steps(backend, random):
             require_close("compiled", "a result", actual, expected, rms_tolerance(torch.float32, 4))
 
 
+def test_autocast_changes_nothing(backend, random):
+    def under_autocast(problem, backend):
+        with torch.autocast(random.device.type, torch.bfloat16):
+            return problem.forward(backend)
+
+    first, second = (Problem(random.device, [3, 8], dtype=torch.float32) for _ in range(2))
+    torch.testing.assert_close(first.results(backend, under_autocast), second.results(backend))
+
+
 @triton_only
 def test_results_repeat_bit_for_bit(backend, random):
     lengths = [50] * 40 if random.device.type == "cuda" else [30, 25]

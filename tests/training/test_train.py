@@ -141,7 +141,9 @@ TINY = {"steps": 60, "batch_size": 1, "num_envs": 1, "test_episodes": 1, "sync":
 
 
 def test_training_runs_on_the_triton_kernels(tmp_path, device):
-    summary = train(short(**TINY, kernels="triton", device=device.type), tmp_path)
+    summary = train(
+        short(**TINY, updates_per_episode=1, kernels="triton", device=device.type), tmp_path
+    )
     assert summary["kernels"] == "triton"
     assert summary["updates"] > 0
 
@@ -152,7 +154,10 @@ def test_a_kernel_that_disagrees_stops_the_run_before_it_starts(tmp_path, device
     honest = reference.forward
     monkeypatch.setattr(reference, "forward", lambda *a, **k: 1.5 * honest(*a, **k))
     with pytest.raises(TrainingError, match=r"(?s)graph_conv.*kernels=torch"):
-        train(short(**TINY, kernels="triton", device=device.type), tmp_path / "run")
+        train(
+            short(**TINY, updates_per_episode=1, kernels="triton", device=device.type),
+            tmp_path / "run",
+        )
     assert not (tmp_path / "run").exists()
 
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from twgq_kernels.dense import dense
+from twgq_kernels.dense import dense, ignores_autocast
 
 
 def _adjacency(
@@ -20,6 +20,7 @@ def _adjacency(
     return (weights + loops).clamp(low, high).to(edges.dtype)
 
 
+@ignores_autocast
 def forward(
     features: Tensor,
     edges: Tensor,

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from twgq_kernels.dense import ignores_autocast
 from twgq_kernels.gru import cpu_scan, torch_route
 from twgq_kernels.validate import check_operand, check_tensor
 
 
+@ignores_autocast
 def gru_sequence(
     x: Tensor,
     lengths: Sequence[int],

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from twgq_kernels.dense import product, relu_gradient, weight_gradient
+from twgq_kernels.dense import ignores_autocast, product, relu_gradient, weight_gradient
 
 
 def _distances(dilations: Sequence[int], device: torch.device) -> Tensor:
@@ -88,6 +88,7 @@ class _Sequence(torch.autograd.Function):
         return du[:-agents].view(grad.shape), None, *d_weights, None
 
 
+@ignores_autocast
 def sequence(
     x: Tensor,
     position: Tensor,
@@ -101,7 +102,7 @@ def sequence(
     return _Sequence.apply(x, position, conv_weight, conv_bias, res_weight, res_bias, dilations)
 
 
-@torch.no_grad()
+@ignores_autocast
 def step(
     x: Tensor,
     slots: Tensor,
