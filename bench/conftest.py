@@ -5,10 +5,13 @@ from collections import defaultdict
 import pytest
 import torch
 
+from twgq_fast.training.hardware import keep_freed_memory
+
 RATES = pytest.StashKey[dict]()
 
 
 def pytest_configure(config):
+    keep_freed_memory()  # as a training run does, and for every contender alike
     config.stash[RATES] = defaultdict(dict)
 
 

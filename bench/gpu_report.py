@@ -14,6 +14,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from datetime import date
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch
@@ -39,11 +40,14 @@ class Outcome:
 
 def stages(device: str, scratch: Path) -> list[Stage]:
     pytest = ["-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]
+    tests = ["tests/kernels", "tests/training/test_learner.py"]
+    if find_spec("xdist"):  # compiling the kernels is most of the tests' time
+        tests += ["-n", "auto", "--maxprocesses", "6", "--dist", "loadfile"]
     other_device = "cpu" if device == "cuda" else "cuda"
     train = ["train", "--map", "3m", "--device", device, "--set", "stop_at_win_rate=0.9"]
     return [
         Stage("Build", ["setup.py", "-q", "build_ext", "--inplace"], 90),
-        Stage("Kernel tests", [*pytest, "tests/kernels", "tests/training/test_learner.py"], 220),
+        Stage("Kernel tests", [*pytest, *tests], 220),
         Stage("Training", ["-m", "twgq_fast", *train, "--out", str(scratch / "run")], 70),
         Stage(
             "Benchmarks",

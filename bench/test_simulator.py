@@ -2,12 +2,7 @@
 
 Both sides draw their actions, restart finished battles and produce observations, state and masks
 inside the timed call. SMAX runs as one compiled scan, with no Python between its steps.
-
-Each SMAX row takes seconds to compile, so by default only 16 environments are timed, the size at
-which it is fastest on a small CPU. SMAX_ENVS=16,64,256,1024 times the others too.
 """
-
-import os
 
 import numpy as np
 import pytest
@@ -16,7 +11,7 @@ import torch
 from twgq_fast.envs import make_env
 
 SHARED_MAPS = ["3m", "8m", "5m_vs_6m", "2s3z", "3s5z", "3s5z_vs_3s6z", "6h_vs_8z", "27m_vs_30m"]
-SMAX_BATCHES = [int(size) for size in os.environ.get("SMAX_ENVS", "16").split(",")]
+SMAX_BATCHES = [16, 64, 256, 1024]  # the fastest differs from map to map
 STEPS = 64  # per timed call: about two episodes, so that every phase of a battle is in it
 
 

@@ -21,7 +21,6 @@ def test_update(race, device, map_name, contender, precision):
     bf16 = precision == "bf16"
     if bf16 and not fast_bf16(device):
         pytest.skip("no bf16 in hardware")
-    hardware.keep_freed_memory()  # for both contenders
     config = Config(map=map_name, preset="paper", precision=precision, device=device.type)
     config, machine = hardware.resolve(config)
     spec, lengths = spec_of(map_name), episode_lengths(map_name)
