@@ -11,6 +11,9 @@ Backend = Literal["torch", "triton"]
 # Looked up, not imported: the import is slow and CPU runs never need it.
 HAS_TRITON = find_spec("triton") is not None
 
+# Whether torch.clamp passes a gradient to a value that lies on a bound. The kernels follow it.
+CLAMP_IS_CLOSED = torch.__version__ < "2.14"
+
 
 def default_backend(device: torch.device | str) -> Backend:
     """Return "triton" for a CUDA device where Triton is installed, and "torch" otherwise."""

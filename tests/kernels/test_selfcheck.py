@@ -5,6 +5,7 @@ import torch
 
 from tests.kernels.cases import PRECISIONS
 from twgq_kernels import TemporalCache
+from twgq_kernels.backend import CLAMP_IS_CLOSED
 from twgq_kernels.gcn import reference as gcn_reference
 from twgq_kernels.gcn import torch_route as gcn_route
 from twgq_kernels.selfcheck import KernelMismatch, check_kernels
@@ -86,8 +87,11 @@ def last_steps_left_out_of_weight_gradient(op, features, edges, weight, *options
     return torch.cat([summed, op(features[-3:], edges[-3:], weight.detach(), None, *options[1:])])
 
 
-def no_gradient_on_the_bound(op, features, edges, weight, mask, sigmoid, low, high):
-    edges = torch.where(edges == high, edges.detach(), edges)
+def wrong_gradient_on_the_bound(op, features, edges, weight, mask, sigmoid, low, high):
+    if CLAMP_IS_CLOSED:
+        edges = torch.where(edges == high, edges.detach(), edges)
+    elif not sigmoid:
+        high += 1e-6
     return op(features, edges, weight, mask, sigmoid, low, high)
 
 
@@ -126,7 +130,7 @@ FAULTS = {
     "no lower bound": (GRAPH, with_input(5, lambda _: -torch.inf), "the output"),
     "one feature row zero": (GRAPH, with_gradient(0, last_row_set_to(0.0)), "of features"),
     "edge gradient 3% off": (GRAPH, with_gradient(1, lambda g: 0.97 * g), "of edges"),
-    "open bound": (GRAPH, no_gradient_on_the_bound, "of edges"),
+    "on the bound": (GRAPH, wrong_gradient_on_the_bound, "of edges"),
     "short sum": (GRAPH, last_steps_left_out_of_weight_gradient, "of weight"),
     "no graph ReLU gradient": (GRAPH, with_relu(gcn_reference.forward, ungated), "of features"),
 }

@@ -14,7 +14,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from twgq_kernels.backend import on_tensor_cores
+from twgq_kernels.backend import CLAMP_IS_CLOSED, on_tensor_cores
 from twgq_kernels.tiles import (
     as_rows,
     block_size,
@@ -196,6 +196,7 @@ def gcn_backward(
     out: tl.tensor,
     between: tl.tensor,
     messages: tl.tensor,
+    CLOSED: tl.constexpr,
     weight: tl.tensor,
     edges: tl.tensor,
     mask: tl.tensor,
@@ -256,7 +257,8 @@ def gcn_backward(
     raw, slope, offsets, inside = read_edges(
         edges, mask, masked, sigmoid, count, agents, local[:, None], local[None, :]
     )
-    passed = tl.where((raw >= low) & (raw <= high), grad_adjacency * slope, 0.0)
+    unclipped = (raw >= low) & (raw <= high) if CLOSED else (raw > low) & (raw < high)
+    passed = tl.where(unclipped, grad_adjacency * slope, 0.0)
     tl.store(grad_edges + first_row * agents + offsets, passed, mask=inside)
 
 
@@ -350,7 +352,9 @@ def backward(
     grid, settings = sum_plan(rows, weight.shape[0], width, features.dtype)
     partials = weight.new_empty(grid[0], *weight.shape)
     with torch.cuda.device_of(features):
-        _launch_over_teams(gcn_backward, tensors, features, edges, weight, *options)
+        _launch_over_teams(
+            gcn_backward, (*tensors, CLAMP_IS_CLOSED), features, edges, weight, *options
+        )
         gcn_weight_sums[grid](
             *as_rows(features), between, grad_messages, partials, rows, **settings
         )
