@@ -145,3 +145,11 @@ def test_eval_refuses_other_files_without_running_them(twgq, trained, tmp_path, 
         assert status == 2
         assert message in error
     assert not (tmp_path / "sprung").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="GNU OpenMP is torch's on Linux only")
+def test_idle_threads_spin_briefly_so_that_runs_can_share_cores():
+    environment = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    environment["OMP_DISPLAY_ENV"] = "verbose"
+    result = subprocess.run([*COMMAND, "eval", "."], env=environment, capture_output=True)
+    assert b"GOMP_SPINCOUNT = '1000'" in result.stderr

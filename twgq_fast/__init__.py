@@ -1,5 +1,6 @@
 """A fast trainer for TWG-Q and QMIX."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,11 @@ if TYPE_CHECKING:
     from twgq_fast.training.loop import train
 
 __all__ = ["Config", "evaluate", "make_env", "train"]
+
+# OpenMP's idle threads spin for milliseconds, so runs that share cores starve each other. It reads
+# this when torch is first imported.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 # Imported on first use, so that `twgq --help` does not wait for torch.
 _HOMES = {
