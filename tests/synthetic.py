@@ -6,6 +6,7 @@ from twgq_fast.envs.base import EnvSpec
 from twgq_fast.models.agent import input_width
 from twgq_fast.training.episode import Episode
 from twgq_fast.training.reference import ReferenceLearner
+from twgq_kernels.selfcheck.tolerance import errors
 
 
 def small_spec(agents=3):
@@ -85,5 +86,4 @@ def reference_twin(networks, spec, config):
 
 def relative_error(actual, expected):
     """The error's RMS over the expected value's."""
-    actual, expected = actual.detach().cpu().double(), expected.detach().cpu().double()
-    return ((actual - expected).norm() / expected.norm().clamp(min=1e-30)).item()
+    return errors(actual.cpu(), expected.cpu())[0]

@@ -60,7 +60,7 @@ def product(
 ) -> Tensor:
     """`x` [R, I] @ `weight` [I, O] + `bias` [O], then a ReLU or else + `residual` [R, O].
 
-    All have one dtype. Not for use under autograd: that is `dense`.
+    All have one dtype. Autograd cannot follow the fused route; `dense` covers that.
     """
     if _fuses(x, weight):
         fused = torch.ops.mkldnn._linear_pointwise

@@ -139,7 +139,7 @@ class _Run:
             row["epsilon"] = schedule.epsilon(config, counters.env_steps)
             row |= edge_metrics(self._learner.edge_logits)
             checkpoint = Checkpoint.of(networks, config, counters.env_steps)
-            self._folder.record(row, checkpoint, time.time())
+            self._folder.record(row, checkpoint)
         self._observer.tested(row)
         self._window = Window()
         return score, checkpoint

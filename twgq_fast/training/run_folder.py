@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Mapping
 from datetime import datetime
 from itertools import count
@@ -68,12 +69,14 @@ class RunFolder:
         self._events = EventFileWriter(str(self.path.resolve()), flush_secs=10)
         self._best = (-1.0, 0.0)
 
-    def record(self, row: Mapping[str, float], checkpoint: Checkpoint, now: float) -> None:
+    def record(self, row: Mapping[str, float], checkpoint: Checkpoint) -> None:
         """Log the metrics of a test, and save the weights that played it."""
         self._metrics.write(json.dumps(row) + "\n")
         scalars = [Summary.Value(tag=name, simple_value=value) for name, value in row.items()]
-        event = Event(wall_time=now, step=checkpoint.env_steps, summary=Summary(value=scalars))
-        self._events.add_event(event)
+        summary = Summary(value=scalars)
+        self._events.add_event(
+            Event(wall_time=time.time(), step=checkpoint.env_steps, summary=summary)
+        )
         data = checkpoint.to_bytes()
         self._write(LATEST, data)
         if (score := (row["test_win_rate"], row["test_return"])) >= self._best:

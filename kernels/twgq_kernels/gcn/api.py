@@ -34,7 +34,7 @@ def graph_conv(
         weight: [J, C, C] float32, as (layer, in, out).
         mask: [S, N, N] bool, False where there is no edge. Self-loops are added after it.
         sigmoid: whether `edges` holds logits.
-        low, high: the clip's bounds. As in `torch.clamp`, an entry on a bound keeps its gradient.
+        low, high: the clip's bounds. The gradient on a bound is the installed `torch.clamp`'s.
         backend: None picks `default_backend(features.device)`.
 
     Returns:
