@@ -10,7 +10,8 @@ import pytest
 import torch
 from torch import Tensor, nn
 
-from twgq_fast.envs import SimulatorEnv, Step, make_env
+from twgq_fast.envs import Step, make_env
+from twgq_fast.envs.simulator import SimulatorEnv
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 REAL_GAME = SHARED / "real-game"

@@ -2,8 +2,8 @@
 
 import torch
 
-from twgq_fast.envs import SimulatorEnv
 from twgq_fast.envs.scenario import Scenario
+from twgq_fast.envs.simulator import SimulatorEnv
 
 X, Y, HP, SHIELD, COOLDOWN, ENERGY = range(6)
 NO_OP, STOP, NORTH, SOUTH, EAST, WEST, TARGET = range(7)

@@ -3,9 +3,9 @@
 import pytest
 import yaml
 
-from twgq_fast.envs import SimulatorEnv
 from twgq_fast.envs.data_file import read_data
 from twgq_fast.envs.scenario import Scenario, find_map, load_scenario
+from twgq_fast.envs.simulator import SimulatorEnv
 from twgq_fast.envs.units import Unit, stock_units
 from twgq_fast.errors import UserError
 from twgq_fast.yaml_file import read_yaml

@@ -10,8 +10,9 @@ import pytest
 import torch
 
 from tests.envs.real_game import SHARED, needs_recordings, recorded_3m, units_of_3m
-from twgq_fast.envs import SimulatorEnv, make_env
+from twgq_fast.envs import make_env
 from twgq_fast.envs.scenario import load_scenario, map_names
+from twgq_fast.envs.simulator import SimulatorEnv
 
 VECTORS = SHARED / "smac-encodings.json.gz"
 

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 from tests.envs.real_game import random_policy
 from tests.envs.staging import HP, X, Y
-from twgq_fast.envs import SimulatorEnv, make_env
+from twgq_fast.envs import make_env
 from twgq_fast.envs.layout import lay_out
 from twgq_fast.envs.scenario import Scenario, load_scenario, map_names
+from twgq_fast.envs.simulator import SimulatorEnv
 from twgq_fast.envs.units import stock_units
 
 

@@ -1,17 +1,23 @@
-"""Batched environments."""
+"""Batched environments. Importing this package does not import torch, which workers do without."""
+
+from typing import TYPE_CHECKING
 
 from twgq_fast.envs.base import BatchedEnv, EnvSpec, Step
-from twgq_fast.envs.scenario import load_scenario
-from twgq_fast.envs.simulator import SimulatorEnv
 
-__all__ = ["BatchedEnv", "EnvSpec", "SimulatorEnv", "Step", "make_env"]
+if TYPE_CHECKING:
+    from twgq_fast.envs.simulator import SimulatorEnv
+
+__all__ = ["BatchedEnv", "EnvSpec", "Step", "make_env"]
 
 
 def make_env(
     map_name: str, num_envs: int = 1, seed: int = 0, *, threads: int | None = None
-) -> SimulatorEnv:
+) -> "SimulatorEnv":
     """`num_envs` simulated battles on a map.
 
     `threads` counts the caller's own; by default it suits the cores and the size of the batch.
     """
+    from twgq_fast.envs.scenario import load_scenario
+    from twgq_fast.envs.simulator import SimulatorEnv
+
     return SimulatorEnv(load_scenario(map_name), num_envs, seed, threads=threads)

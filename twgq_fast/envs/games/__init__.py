@@ -1,0 +1,1 @@
+"""Single environments from other packages, each behind the interface that a worker drives."""
