@@ -1,0 +1,111 @@
+"""Finds StarCraft II and its Python packages. Each check raises a UserError that gives the fix."""
+
+import os
+import sys
+from importlib import import_module, metadata
+from importlib.util import find_spec
+from pathlib import Path
+
+from twgq_fast.errors import UserError
+
+PUBLISHED_BUILD = 75689  # version 4.10
+INSTALL_EXTRA = 'run `pip install ".[sc2]"` in the twgq-fast folder'
+GET_GAME = "unpack StarCraft II 4.10 as docs/starcraft.md shows, and set SC2PATH to its folder"
+_OLDEST_BUILD = 55958  # version 3.16.1, the first with an API
+_MAP_DOWNLOADS = {
+    "smac": "https://github.com/oxwhirl/smac/releases/download/v0.1-beta1/SMAC_Maps.zip",
+    "smacv2": "https://github.com/oxwhirl/smacv2/releases/download/maps/SMAC_Maps.zip",
+}
+
+
+class NotInstalled(UserError):
+    """Something is absent rather than broken, which matters only to those who need it."""
+
+
+def package_version(name: str) -> str:
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:  # a clone on the path
+        return "unknown"
+
+
+def require_protobuf() -> None:
+    """The game's message classes must load, which they do not under a recent protobuf."""
+    if find_spec("s2clientprotocol") is None:
+        raise NotInstalled(f"the game's protocol package is not installed; {INSTALL_EXTRA}")
+    try:
+        import_module("s2clientprotocol.sc2api_pb2")
+    except TypeError as error:
+        raise UserError(
+            f"protobuf {package_version('protobuf')} is too new for the game's protocol, "
+            f"which needs 3.20; {INSTALL_EXTRA}"
+        ) from error
+    except ImportError as error:
+        raise UserError(f"cannot import the game's protocol ({error}); {INSTALL_EXTRA}") from error
+
+
+def require_pysc2() -> None:
+    if find_spec("pysc2") is None:
+        raise NotInstalled(f"pysc2 is not installed; {INSTALL_EXTRA}")
+    require_protobuf()
+    try:
+        import_module("pysc2.run_configs")
+    except ImportError as error:
+        raise UserError(f"cannot import pysc2 ({error}); {INSTALL_EXTRA}") from error
+
+
+def require_smac(package: str) -> None:
+    """`package`, smac or smacv2, must be oxwhirl's. It is not imported."""
+    install = f"pip install git+https://github.com/oxwhirl/{package}.git"
+    spec = find_spec(package)
+    # A folder of that name, such as a clone in the working directory, has no origin.
+    if spec is None or spec.origin is None:
+        raise NotInstalled(f"{package} is not installed; run `{install}`")
+    folder = Path(spec.origin).parent
+    if not (folder / "env" / "starcraft2").is_dir():
+        raise UserError(
+            f"the {package} at {spec.origin} is not the StarCraft one (PyPI's smac is SMAC3, an "
+            f"unrelated optimiser); run `pip uninstall {package}`, then `{install}`"
+        )
+
+
+def game_folder() -> Path:
+    """Where pysc2 looks for the game."""
+    if sys.platform != "linux":
+        raise NotInstalled("StarCraft II is supported only on Linux; use the simulator here")
+    given = os.environ.get("SC2PATH")
+    folder = Path("~/StarCraftII" if given is None else given).expanduser()
+    if given is None and not folder.exists():
+        raise NotInstalled(f"SC2PATH is not set and {folder} does not exist; {GET_GAME}")
+    if not (folder / "Versions").is_dir():
+        raise UserError(f"there is no Versions folder in SC2PATH ('{folder}'); {GET_GAME}")
+    return folder
+
+
+def find_build(build: int | None = None) -> int:
+    """`build`, or else the newest, which pysc2 takes by default, provided that it can be run."""
+    versions = game_folder() / "Versions"
+    if build is None:
+        numbers = [path.name.removeprefix("Base") for path in versions.glob("Base*")]
+        if stray := [number for number in numbers if not number.isdecimal()]:
+            raise UserError(f"pysc2 cannot number {versions / ('Base' + stray[0])}; move it away")
+        build = max(map(int, numbers), default=PUBLISHED_BUILD)
+    if build < _OLDEST_BUILD:
+        raise UserError(f"build {build} of the game is too old to have an API; {GET_GAME}")
+    executable = versions / f"Base{build}" / "SC2_x64"
+    if not executable.is_file():
+        raise UserError(f"the game's executable {executable} is missing; {GET_GAME}")
+    if not os.access(executable, os.X_OK):
+        raise UserError(f"the game is not executable; run `chmod +x {executable}`")
+    return build
+
+
+def find_map_file(package: str, stem: str) -> str:
+    """The path, as the game takes it, of one of `package`'s own maps."""
+    maps, path = game_folder() / "Maps", f"SMAC_Maps/{stem}.SC2Map"
+    if not (maps / path).is_file():
+        raise NotInstalled(
+            f"the map file {maps / path} is missing; "
+            f"unpack {_MAP_DOWNLOADS[package]} so that its maps lie in {maps / 'SMAC_Maps'}"
+        )
+    return path
