@@ -5,6 +5,8 @@ import os
 import pytest
 import torch
 
+from tests.stand_in.fixture import stand_in  # noqa: F401
+
 # Triton reads this when a kernel is defined, so it has to be set before any is imported.
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
