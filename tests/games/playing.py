@@ -3,17 +3,20 @@
 from collections import Counter
 
 import numpy as np
+import pytest
 import torch
 
 from twgq_fast.envs import make_env
+from twgq_fast.envs.games.sc2_install import NotInstalled, import_smac
 
-STOP, WEST, FIRST_TARGET = 1, 5, 6
+STOP, EAST, WEST, FIRST_TARGET = 1, 4, 5, 6
 
 
 def choose(available, random, style):
-    """Random actions. To "fight" is mostly to take the first target, and to "flee" never to."""
+    """Random actions. To "fight" is mostly to take the first target or else to advance."""
     weights = np.asarray(available) * random.uniform(0.1, 1, np.shape(available))
     if style == "fight" and random.random() < 0.95:
+        weights[:, EAST] = np.sign(weights[:, EAST])
         weights[:, FIRST_TARGET:] = np.sign(weights[:, FIRST_TARGET:]) * 2
     elif style == "flee":
         weights[:, FIRST_TARGET:] = 0
@@ -56,3 +59,18 @@ def assert_matches_simulator(game, seed, styles):
         assert_view(game.view(), step.final_obs, step.final_state, step.final_avail_actions)
         endings["won" if outcome.won else "lost" if outcome.terminated else "timed out"] += 1
     return endings
+
+
+def needs(package):
+    """Marks tests that run the real smac or smacv2, which are only on GitHub."""
+    try:
+        import_smac(package)
+    except NotInstalled as error:
+        return pytest.mark.skip(reason=str(error))
+    return []
+
+
+def assert_fits_spec(game, view):
+    spec = game.spec
+    shapes = (spec.n_agents, spec.obs_dim), (spec.state_dim,), (spec.n_agents, spec.n_actions)
+    assert tuple(map(np.shape, view)) == shapes

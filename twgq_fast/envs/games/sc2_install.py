@@ -5,6 +5,7 @@ import sys
 from importlib import import_module, metadata
 from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 
 from twgq_fast.errors import UserError
 
@@ -54,8 +55,8 @@ def require_pysc2() -> None:
         raise UserError(f"cannot import pysc2 ({error}); {INSTALL_EXTRA}") from error
 
 
-def require_smac(package: str) -> None:
-    """`package`, smac or smacv2, must be oxwhirl's. It is not imported."""
+def import_smac(package: str) -> ModuleType:
+    """The `env` module of `package`, smac or smacv2, which must be oxwhirl's."""
     install = f"pip install git+https://github.com/oxwhirl/{package}.git"
     spec = find_spec(package)
     # A folder of that name, such as a clone in the working directory, has no origin.
@@ -63,10 +64,15 @@ def require_smac(package: str) -> None:
         raise NotInstalled(f"{package} is not installed; run `{install}`")
     folder = Path(spec.origin).parent
     if not (folder / "env" / "starcraft2").is_dir():
-        raise UserError(
+        raise NotInstalled(
             f"the {package} at {spec.origin} is not the StarCraft one (PyPI's smac is SMAC3, an "
             f"unrelated optimiser); run `pip uninstall {package}`, then `{install}`"
         )
+    require_pysc2()
+    try:
+        return import_module(f"{package}.env")
+    except ImportError as error:
+        raise UserError(f"cannot import {package} ({error}); run `{install}`") from error
 
 
 def game_folder() -> Path:

@@ -76,8 +76,8 @@ class GameProcess:
         if self._reservation is not None:
             raise RuntimeError("the game has been launched already")
         # pysc2's websocket client would send even a loopback connection through http_proxy.
-        bypassed = os.environ.get("no_proxy", os.environ.get("NO_PROXY"))  # noqa: SIM112
-        os.environ["no_proxy"] = f"{bypassed},{HOST}" if bypassed else HOST  # noqa: SIM112
+        bypassed = os.environ.get("no_proxy", os.environ.get("NO_PROXY"))
+        os.environ["no_proxy"] = f"{bypassed},{HOST}" if bypassed else HOST
         self.port, self._reservation = reserve_port()
         with self.watching():
             self._process = self._config.start(

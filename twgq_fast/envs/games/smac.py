@@ -56,14 +56,12 @@ def open_smacv2(map_name: str, options: Mapping[str, Any], seed: int) -> Game:
     np.random.seed(seed % _SEEDS)
     generator = np.random.default_rng([seed, 1])
 
-    def draw() -> dict[str, Any]:
-        sources = wrapper.env_key_to_distribution_map.values()
-        return {key: value for source in sources for key, value in source.generate().items()}
-
     try:
         with patch.object(distributions, "default_rng", lambda: generator):
             wrapper = _construct(envs.StarCraftCapabilityEnvWrapper, maps, found, options, seed)
-        drawn = [draw()]  # now, since most mistakes in the config show only in a draw
+        drawn = [
+            _draw_episode(wrapper)
+        ]  # now, since most mistakes in the config show only in a draw
     except (LookupError, TypeError, ValueError) as error:
         raise UserError(
             f"smacv2 cannot use this capability_config ({type(error).__name__}: {error}); "
@@ -73,19 +71,30 @@ def open_smacv2(map_name: str, options: Mapping[str, Any], seed: int) -> Game:
     def start_episode() -> Any:
         # The wrapper's own reset would try again, and in the first episode launch a second game.
         try:
-            return wrapper.env.reset(drawn.pop() if drawn else draw())
+            return wrapper.env.reset(drawn.pop() if drawn else _draw_episode(wrapper))
         except CannotResetException as error:
             raise GameError("the game did not create the units that smacv2 asked for") from error
 
     return SmacGame(wrapper.env, "smacv2", found, options, start_episode)
 
 
+def _draw_episode(wrapper: Any) -> dict[str, Any]:
+    """The teams, positions and capabilities of one smacv2 episode."""
+    sources = wrapper.env_key_to_distribution_map.values()
+    drawn = {key: value for source in sources for key, value in source.generate().items()}
+    teams = [len(drawn["team_gen"].get(side, ())) for side in ("ally_team", "enemy_team")]
+    if teams != [wrapper.n_agents, wrapper.n_enemies]:
+        raise ValueError("this dist_type of team_gen does not draw n_units against n_enemies")
+    for key in drawn.keys() & {"attack", "health"}:
+        # They come as columns, whose rows NumPy no longer accepts where smacv2 needs a number.
+        drawn[key]["item"] = np.reshape(drawn[key]["item"], wrapper.n_agents)
+    return drawn
+
+
 def _import(package: str) -> tuple[ModuleType, ModuleType]:
     """The modules that hold the package's environments and its maps."""
-    sc2_install.require_pysc2()
-    sc2_install.require_smac(package)
-    maps = import_module(f"{package}.env.starcraft2.maps.smac_maps")
-    return import_module(f"{package}.env"), maps
+    envs = sc2_install.import_smac(package)
+    return envs, import_module(f"{package}.env.starcraft2.maps.smac_maps")
 
 
 def _construct(
