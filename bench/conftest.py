@@ -67,6 +67,6 @@ def pytest_terminal_summary(terminalreporter, config):
     for case, contenders in sorted(config.stash[RATES].items()):
         ours = [rate for name, (rate, _) in contenders.items() if name.startswith("ours")]
         for name, (rate, unit) in contenders.items():
-            ratio = f"{max(ours) / rate:.1f}x" if ours and not name.startswith("ours") else ""
+            ratio = f"{max(ours) / rate:.2f}x" if ours and not name.startswith("ours") else ""
             terminalreporter.line(f"{case:<34}{name:<34}{_figure(rate, unit):>30}{ratio:>9}")
     return result

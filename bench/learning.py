@@ -28,12 +28,12 @@ class Curve(Observer):
         self.rows.append(row)
 
 
-def run(config: Config) -> tuple[list[dict[str, float]], float]:
-    """A run's metrics, and its final weights' win rate over fresh episodes."""
+def run(config: Config) -> tuple[list[dict[str, float]], float, float]:
+    """A run's metrics, its seconds, and its final weights' win rate over fresh episodes."""
     curve = Curve()
     with tempfile.TemporaryDirectory() as folder:
-        train(config, folder, observer=curve)
-        return curve.rows, evaluate(folder, episodes=FRESH_EPISODES)["test_win_rate"]
+        seconds = train(config, folder, observer=curve)["wall_seconds"]
+        return curve.rows, seconds, evaluate(folder, episodes=FRESH_EPISODES)["test_win_rate"]
 
 
 def time_to_win(settings: dict[str, Any], seeds: int) -> None:
@@ -43,10 +43,10 @@ def time_to_win(settings: dict[str, Any], seeds: int) -> None:
     for seed in range(seeds):
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh_process:
             config = Config(**settings, seed=seed, stop_at_win_rate=0.9)
-            rows, final = fresh_process.submit(run, config).result()
+            rows, seconds, final = fresh_process.submit(run, config).result()
         first = next((row["wall_seconds"] for row in rows if row["test_win_rate"] >= 0.9), inf)
         steps = rows[-1]["env_steps"]
-        confirmed = rows[-1]["wall_seconds"] if steps < config.steps else inf
+        confirmed = seconds if steps < config.steps else inf
         table.append((first, confirmed, steps, final))
         print(TIME_ROW.format(seed, *table[-1]), flush=True)
     print(TIME_ROW.format("median", *map(median, zip(*table, strict=True))))
@@ -62,7 +62,7 @@ def compare(settings: dict[str, Any], seeds: int, variants: list[str], jobs: int
         }
         for name, results in {name: pool.map(run, c) for name, c in configs.items()}.items():
             per_seed = []
-            for rows, final in results:
+            for rows, _, final in results:
                 wins = [row["test_win_rate"] for row in rows[1:]]
                 quarters = [wins[len(wins) * i // 4 : len(wins) * (i + 1) // 4] for i in range(4)]
                 per_seed.append([*map(fmean, quarters), fmean(wins), final])

@@ -16,7 +16,7 @@ from twgq_fast.training import hardware
 @torch.no_grad()
 def test_acting(race, device, map_name, contender):
     config, machine = hardware.resolve(Config(map=map_name, preset="paper", device=device.type))
-    spec, envs = spec_of(map_name), machine.num_envs
+    spec, envs = spec_of(map_name), config.num_envs
     networks = Networks(spec, config)
     reference = reference_twin(networks, spec, config).agent.to(device)
     agent = networks.agent.to(device)

@@ -8,9 +8,9 @@ if TYPE_CHECKING:
     from twgq_fast.config import Config
     from twgq_fast.envs import make_env
     from twgq_fast.training.evaluation import evaluate
-    from twgq_fast.training.loop import train
+    from twgq_fast.training.loop import resume, train
 
-__all__ = ["Config", "evaluate", "make_env", "train"]
+__all__ = ["Config", "evaluate", "make_env", "resume", "train"]
 
 # OpenMP's idle threads spin for milliseconds, so runs that share cores starve each other. It reads
 # this when torch is first imported.
@@ -22,6 +22,7 @@ _HOMES = {
     "Config": "config",
     "evaluate": "training.evaluation",
     "make_env": "envs",
+    "resume": "training.loop",
     "train": "training.loop",
 }
 

@@ -1,16 +1,18 @@
 """The `twgq` command. Each command imports what it needs, so that help does not wait for torch."""
 
 import json
-import signal
+import shlex
 import sys
-import threading
+from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+from twgq_fast import interrupts
 from twgq_fast.errors import TrainingError, UserError
 
 app = typer.Typer(
@@ -28,13 +30,20 @@ def _setting(name: str, metavar: str, help: str) -> Any:
     return Option(name, metavar=metavar, help=help)
 
 
-Env = Annotated[str | None, _setting("--env", "ENV", "sim, the built-in simulator.")]
+def _assignments(help: str) -> Any:
+    return Option("--set", metavar="KEY=VALUE", help=f"{help} May be repeated.")
+
+
+Env = Annotated[str | None, _setting("--env", "ENV", "sim, smac, smacv2 or pettingzoo.")]
+NumEnvs = Annotated[str | None, _setting("--num-envs", "N", "Environments played at once.")]
 DEVICE_HELP = "auto (default), cpu, cuda or cuda:N."
 
 
 @app.command()
 def train(
-    map_name: Annotated[str | None, _setting("--map", "MAP", "A map, such as 3m or MMM2.")] = None,
+    map_name: Annotated[
+        str | None, _setting("--map", "MAP", "A map such as MMM2, or a PettingZoo module.")
+    ] = None,
     algo: Annotated[str | None, _setting("--algo", "ALGO", "twgq (default) or qmix.")] = None,
     env: Env = None,
     preset: Annotated[
@@ -44,7 +53,7 @@ def train(
         str | None, _setting("--steps", "N", "Environment steps to train for.")
     ] = None,
     seed: Annotated[str | None, _setting("--seed", "S", "The run's seed (default 0).")] = None,
-    num_envs: Annotated[str | None, _setting("--num-envs", "N", "Battles played at once.")] = None,
+    num_envs: NumEnvs = None,
     device: Annotated[str | None, _setting("--device", "DEVICE", DEVICE_HELP)] = None,
     sync: Annotated[
         bool, Option("--sync", help="Act and learn in turn, so that a seed repeats bit for bit.")
@@ -55,8 +64,9 @@ def train(
     config: Annotated[
         Path | None, Option(metavar="FILE", help="Settings in YAML, such as a run's config.yaml.")
     ] = None,
-    assignments: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting; may be repeated.")
+    assignments: Annotated[list[str] | None, _assignments("Any setting.")] = None,
+    init_from: Annotated[
+        str | None, _setting("--init-from", "DIR", "Start from a run's or a checkpoint's weights.")
     ] = None,
 ) -> None:
     """Train a team and write a run folder."""
@@ -72,20 +82,51 @@ def train(
         "num_envs": num_envs,
         "device": device,
         "sync": sync or None,
+        "init_from": init_from,
     }
     settings = gather_config(config, options, assignments or [])
 
-    from twgq_fast.progress import ProgressDisplay
     from twgq_fast.training import loop
 
-    stop, signals = _stop_on_signal()
-    with closing(ProgressDisplay()) as display:
-        summary = loop.train(settings, out, observer=display, stop=stop)
+    _follow(partial(loop.train, settings, out))
+
+
+@app.command()
+def resume(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A run folder.")],
+    steps: Annotated[
+        str | None, _setting("--steps", "N", "A new total, which extends a finished run.")
+    ] = None,
+    num_envs: NumEnvs = None,
+    device: Annotated[str | None, _setting("--device", "DEVICE", DEVICE_HELP)] = None,
+    assignments: Annotated[
+        list[str] | None, _assignments("A setting that the saved state does not depend on.")
+    ] = None,
+) -> None:
+    """Go on with a run from its latest saved state."""
+    from twgq_fast.settings import typed_settings
+
+    options = {"steps": steps, "num_envs": num_envs, "device": device}
+    settings = typed_settings(options, assignments or [])
+
+    from twgq_fast.training import loop
+
+    _follow(partial(loop.resume, folder, settings=settings))
+
+
+def _follow(run: Callable[..., dict[str, Any]]) -> None:
+    from twgq_fast.progress import ProgressDisplay
+
+    with interrupts.caught() as (stop, signals), closing(ProgressDisplay()) as display:
+        summary = run(observer=display, stop=stop)
+    folder, is_unfinished = summary["run_folder"], summary["status"] == "interrupted"
+    score = f": {_score(summary, summary['test_episodes'])}" if summary["test_episodes"] else ""
     print(
-        f"{'Interrupted' if summary['status'] == 'interrupted' else 'Finished'} after "
-        f"{summary['env_steps']:,} steps and {summary['wall_seconds']:.1f} s: "
-        f"{_score(summary, summary['test_episodes'])}\nSaved in {summary['run_folder']}"
+        f"{'Interrupted' if is_unfinished else 'Finished'} after {summary['env_steps']:,} steps "
+        f"and {summary['wall_seconds']:.1f} s{score}\nSaved in {folder}"
     )
+    if is_unfinished:
+        print(f"To go on: twgq resume {shlex.quote(folder)}")
     if signals:
         raise typer.Exit(128 + signals[0])
 
@@ -100,38 +141,54 @@ def evaluate(
     episodes: Annotated[int, Option(metavar="N", min=1, help="Episodes to play.")] = 200,
     seed: Annotated[int, Option(metavar="S", help="The battles' seed.")] = 0,
     device: Annotated[str, _setting("--device", "DEVICE", DEVICE_HELP)] = "auto",
+    num_envs: NumEnvs = None,
+    assignments: Annotated[
+        list[str] | None, _assignments("An environment's setting, such as env_args.difficulty=9.")
+    ] = None,
+    save_replay: Annotated[
+        Path | None, Option(metavar="FILE", help="A new file for StarCraft II's replay.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Play greedy episodes with trained weights."""
+    from twgq_fast.settings import typed_settings
     from twgq_fast.training import evaluation
 
     result = evaluation.evaluate(
-        path, episodes=episodes, map_name=map_name, env=env, seed=seed, device=device
+        path,
+        episodes=episodes,
+        map_name=map_name,
+        env=env,
+        seed=seed,
+        device=device,
+        settings=typed_settings({"num_envs": num_envs}, assignments or []),
+        save_replay=save_replay,
     )
     line = f"{result['algo']} on {result['map']}: {_score(result, episodes)}"
+    if save_replay is not None:
+        line += f"\nReplay saved in {save_replay}"
     print(json.dumps(result) if as_json else line)
 
 
+@app.command()
+def doctor(
+    env: Annotated[
+        str | None, _setting("--env", "ENV", "smac or smacv2: fail unless that can run.")
+    ] = None,
+) -> None:
+    """Check the GPU, the kernels and StarCraft II, and say how to fix what fails."""
+    from twgq_fast.doctor import report
+
+    raise typer.Exit(report(env))
+
+
 def _score(result: dict[str, Any], episodes: int) -> str:
+    env = result["env"]
+    wins = "" if env == "pettingzoo" else f"win rate {result['test_win_rate']:.1%}, "
     return (
-        f"win rate {result['test_win_rate']:.1%}, return {result['test_return']:.2f}, "
-        f"length {result['test_length']:.1f} over {episodes:,} simulator episodes"
+        f"{wins}return {result['test_return']:.2f}, length {result['test_length']:.1f} "
+        f"over {episodes:,} {'simulator' if env == 'sim' else env} episodes"
     )
-
-
-def _stop_on_signal() -> tuple[threading.Event, list[int]]:
-    """Let Ctrl-C or SIGTERM end the run cleanly, and a second one end it at once."""
-    stop = threading.Event()
-    received: list[int] = []
-
-    def handle(number: int, _frame: object) -> None:
-        signal.signal(number, signal.default_int_handler)
-        received.append(number)
-        stop.set()
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, handle)
-    return stop, received
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     ValidationError,
     field_validator,
     model_validator,
@@ -19,10 +20,22 @@ from twgq_fast.yaml_file import read_yaml
 
 Preset = Literal["fast", "paper", "pymarl2"]
 PRESETS = Path(__file__).parent / "presets"
+# The settings that shape the networks, and those of the environments that any weights can play in.
+ARCHITECTURE = (
+    "algo",
+    "hidden_width",
+    "temporal_width",
+    "dilations",
+    "graph_layers",
+    "mixer_width",
+    "hypernet_width",
+)
+FAULT_SETTINGS = ("launch_timeout", "reset_timeout", "step_timeout", "launch_attempts")
+ENV_SETTINGS = ("env_args", "episode_limit", "num_envs", *FAULT_SETTINGS)
 
 
 def _number(value: Any) -> Any:
-    """Read `2e6`, which YAML leaves as text, and refuse `yes`, which it makes a boolean."""
+    """Read a number typed as an option, and refuse `yes`, which YAML makes a boolean."""
     if isinstance(value, bool):
         raise ValueError("expected a number")
     if isinstance(value, str):
@@ -33,10 +46,15 @@ def _number(value: Any) -> Any:
     return value
 
 
+def _path(value: Any) -> Any:
+    return str(value) if isinstance(value, Path) else value
+
+
 Integer = Annotated[int, BeforeValidator(_number)]
 Real = Annotated[float, BeforeValidator(_number)]
 Count = Annotated[Integer, Field(ge=1)]
 Share = Annotated[Real, Field(ge=0, le=1)]
+Seconds = Annotated[Real, Field(gt=0)]
 Width = Annotated[Integer, Field(ge=16, le=256)]
 
 
@@ -47,11 +65,21 @@ class Config(BaseModel):
 
     map: str
     algo: Literal["twgq", "qmix"] = "twgq"
-    env: Literal["sim"] = "sim"
+    env: Literal["sim", "smac", "smacv2", "pettingzoo", "factory"] = "sim"
     preset: Preset = "fast"
     steps: Count = 2_050_000
     seed: Annotated[Integer, Field(ge=0, le=2**63 - 1)] = 0
     stop_at_win_rate: Share | None = None
+    init_from: Annotated[str, BeforeValidator(_path)] | None = None
+    checkpoint_seconds: Seconds = 300.0
+    checkpoint_replay: bool = True
+
+    env_args: dict[str, JsonValue] = {}
+    episode_limit: Annotated[Count, Field(le=1_000_000)] | None = None
+    launch_timeout: Seconds = 300.0
+    reset_timeout: Seconds = 120.0
+    step_timeout: Seconds = 60.0
+    launch_attempts: Count = 5
 
     device: str = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
@@ -101,7 +129,14 @@ class Config(BaseModel):
         preset = str(given.get("preset", cls.model_fields["preset"].default)).lower()
         if preset not in get_args(Preset):
             raise ValueError(unknown_name("preset", preset, get_args(Preset)))
-        return read_yaml(PRESETS / f"{preset}.yaml") | given
+        defaults = read_yaml(PRESETS / f"{preset}.yaml")
+        if str(given.get("env", "sim")).lower() != "sim":
+            defaults.pop("num_envs", None)  # processes follow the machine
+        if given.get("init_from") is not None:
+            # Random play would undo what the weights have learned.
+            end = cls.model_fields["epsilon_end"].default
+            defaults["epsilon_start"] = (defaults | given).get("epsilon_end", end)
+        return defaults | given
 
     @field_validator("algo", "env", "preset", "precision", "kernels", "optimizer", mode="before")
     @classmethod
@@ -115,6 +150,18 @@ class Config(BaseModel):
                 f"replay_episodes is {self.replay_episodes}, too few to fill a batch; "
                 f"the nearest valid value is batch_size, {self.batch_size}"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _suits_env(self) -> Self:
+        if self.env == "sim" and self.env_args:
+            raise ValueError("env_args is given, but the simulator takes none; choose another env")
+        if "seed" in self.env_args:
+            raise ValueError("env_args has a seed, which all workers would share; use seed itself")
+        if self.episode_limit is not None and self.env != "pettingzoo":
+            raise ValueError(f"episode_limit is for pettingzoo; in {self.env} the map sets it")
+        if self.stop_at_win_rate is not None and self.env == "pettingzoo":
+            raise ValueError("stop_at_win_rate is given, but pettingzoo reports no wins")
         return self
 
 
@@ -135,6 +182,8 @@ def _describe(mistake: Mapping[str, Any]) -> str:
     if kind in ("greater_than_equal", "less_than_equal"):
         [nearest] = limits.values()
         return f"{key} is {value}, which is out of range; the nearest valid value is {nearest}"
+    if kind == "dict_type":
+        cause = f"expected options, written like {key}.step_mul=4 or {{step_mul: 4}}"
     if kind == "tuple_type":
         cause = "expected a list, written like [1, 2, 4]"
     return f"{key} is {value!r}: {cause[0].lower()}{cause[1:]}"

@@ -12,6 +12,10 @@ class TrainingError(RuntimeError):
     """A run cannot go on without giving a wrong result."""
 
 
+class Halted(TrainingError):
+    """The environments or the memory have given out. What has been learned is sound."""
+
+
 def unknown_name(kind: str, name: str, choices: Iterable[str]) -> str:
     """A message that names a wrong `kind` of thing and the nearest valid choice."""
     by_lower = {choice.lower(): choice for choice in choices}

@@ -2,16 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from twgq_fast.config import Config
 from twgq_fast.errors import UserError
 from twgq_fast.yaml_file import parse_yaml, read_yaml
 
 
-def gather_config(
-    file: Path | None, options: Mapping[str, object], assignments: Sequence[str]
-) -> Config:
-    """The `options` that are not None and the `key=value` assignments win over the `file`."""
+def typed_settings(options: Mapping[str, object], assignments: Sequence[str]) -> dict[str, Any]:
+    """The `options` that are not None, and the `key=value` assignments."""
     typed = {key: value for key, value in options.items() if value is not None}
     for assignment in assignments:
         key, equals, text = (part.strip() for part in assignment.partition("="))
@@ -20,6 +19,26 @@ def gather_config(
         if options.get(key) is not None:
             raise UserError(f"{key} is given both as an option and with --set; drop one")
         typed[key] = parse_yaml(text, f"--set {key}")
+    return typed
+
+
+def merge(settings: Mapping[Any, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`settings` with `changes`, in which a key such as `env_args.step_mul` reaches inside one."""
+    merged = {str(key): value for key, value in settings.items()}
+    for key, value in changes.items():
+        outer, _, inner = key.partition(".")
+        if inner:
+            before = merged.get(outer)
+            value = merge(before if isinstance(before, dict) else {}, {inner: value})
+        merged[outer] = value
+    return merged
+
+
+def gather_config(
+    file: Path | None, options: Mapping[str, object], assignments: Sequence[str]
+) -> Config:
+    """What was typed wins over the `file`."""
+    typed = typed_settings(options, assignments)
     saved = {} if file is None else read_yaml(file)
     if len({str(source["preset"]).lower() for source in (saved, typed) if "preset" in source}) > 1:
         # The file's values would silently override the new preset's.
@@ -28,4 +47,4 @@ def gather_config(
         )
     if "map" not in saved | typed:
         raise UserError("no map was given; add one, such as --map 3m")
-    return Config(**{str(key): value for key, value in (saved | typed).items()})
+    return Config(**merge(saved, typed))

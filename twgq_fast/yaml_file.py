@@ -1,5 +1,6 @@
 """The project's one YAML reader, whose errors name the file and the line."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,12 @@ def _construct_int(loader: _Loader, node: yaml.ScalarNode) -> int:
 
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _construct_int)
+# PyYAML would leave 5e-4 as text, which an environment's options cannot tell from a name.
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float",
+    re.compile(r"[-+]?[0-9][0-9_]*(\.[0-9]*)?[eE][-+]?[0-9]+$"),
+    list("-+0123456789"),
+)
 
 
 def parse_yaml(text: str | bytes, source: str) -> object:

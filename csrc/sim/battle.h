@@ -134,6 +134,7 @@ struct Battle {
   Random random;
   Unit* units;  // [n_units]: allies, then enemies
   int loop = 0;
+  uint64_t opening = 0;  // the state of `random` before the latest reset
 };
 
 // Until its first strike, an attack has cost nothing and the game shows no cooldown.

@@ -63,6 +63,41 @@ class Simulator {
     });
   }
 
+  Array<uint64_t> openings() {
+    const auto lock = claim(true);
+    Array<uint64_t> states(count_);
+    for (py::ssize_t i = 0; i < count_; ++i) states.mutable_at(i) = battles_[i].opening;
+    return states;
+  }
+
+  // Gives None if an action is not available, or a battle ends before its steps are played.
+  py::object repeat(const Array<uint64_t>& openings, const Array<int64_t>& actions,
+                    const Array<int64_t>& steps) {
+    const auto lock = claim(false);
+    const py::ssize_t longest = actions.ndim() == 3 ? actions.shape(1) : 0;
+    check_shape("openings", openings, {count_});
+    check_shape("actions", actions, {count_, longest, s_.n_allies});
+    check_shape("steps", steps, {count_});
+    started_ = false;
+    for (py::ssize_t slot = 0; slot < count_; ++slot) {
+      Battle& battle = battles_[slot];
+      battle.random.set_state(openings.at(slot));
+      reset(s_, battle);
+      for (py::ssize_t t = 0; t < steps.at(slot); ++t) {
+        const int64_t* row = actions.data(slot, t);  // which checks its indices
+        for (int i = 0; i < s_.n_allies; ++i) {
+          if (!is_known(row[i]) || !is_available(s_, battle, battle.units[i], int(row[i]))) {
+            return py::none();
+          }
+        }
+        const Outcome outcome = play(s_, battle, row);
+        if (outcome.terminated || outcome.truncated) return py::none();
+      }
+    }
+    started_ = true;
+    return run([](Battle&, size_t) { return Outcome{}; });
+  }
+
   Array<float> units() {
     const auto lock = claim(true);
     Array<float> table(table_shape());
@@ -141,12 +176,14 @@ class Simulator {
     throw BadInput(py::str("{} must have shape {}, not {}").format(name, wanted, given));
   }
 
+  bool is_known(int64_t action) const { return action >= 0 && action < n_actions(s_); }
+
   void check_actions() const {
     const int64_t* action = actions_.data();
     for (py::ssize_t slot = 0; slot < count_; ++slot) {
       const Battle& battle = battles_[slot];
       for (int i = 0; i < s_.n_allies; ++i, ++action) {
-        const bool known = *action >= 0 && *action < n_actions(s_);
+        const bool known = is_known(*action);
         if (known && is_available(s_, battle, battle.units[i], int(*action))) continue;
         const std::string fault =
             known ? "is not available" : "is outside 0 to " + std::to_string(n_actions(s_) - 1);
@@ -193,7 +230,7 @@ class Simulator {
             append<bool>(arrays, {count_, s_.n_allies, n_actions(s_)})};
   }
 
-  // Applies `advance` to every battle, and returns the fields of a Step in their order.
+  // Applies `advance` to every battle, and returns a Step's fields from obs on, in order.
   template <class Advance>
   py::list run(Advance advance) {
     py::list arrays;
@@ -249,6 +286,8 @@ PYBIND11_MODULE(_sim, module) {
                              [](Simulator& self) { return state_dim(self.scenario()); })
       .def("reset", &Simulator::reset_all)
       .def("step", &Simulator::step)
+      .def("openings", &Simulator::openings)
+      .def("repeat", &Simulator::repeat)
       .def("units", &Simulator::units)
       .def("set_units", &Simulator::set_units)
       .def("close", &Simulator::close);

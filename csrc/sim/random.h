@@ -12,6 +12,9 @@ class Random {
   // The seed is hashed first, so that seed s in slot 1 is unrelated to seed s + 1 in slot 0.
   SIM_FN Random(uint64_t seed, uint64_t slot) : state_(mix(mix(seed + kStride) + slot)) {}
 
+  SIM_FN uint64_t state() const { return state_; }
+  SIM_FN void set_state(uint64_t state) { state_ = state; }
+
   // Uniform over 0 .. n - 1.
   SIM_FN int below(int n) { return int((next() >> 32) * uint64_t(n) >> 32); }
 

@@ -38,6 +38,7 @@ SIM_FN Unit spawn_unit(const Scenario& s, Battle& b, const Spawn& spawn, bool is
 
 SIM_FN void reset(const Scenario& s, Battle& b) {
   b.loop = 0;
+  b.opening = b.random.state();
   for (int i = 0; i < s.n_allies; ++i) b.units[i] = spawn_unit(s, b, s.spawns[i], false);
   // The game lists each enemy, in order of creation, in the first or the last place still free.
   int first = s.n_allies, last = s.n_units() - 1;

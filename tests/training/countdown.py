@@ -17,11 +17,12 @@ class Countdown:
     def __init__(self, lengths, *, timeout_is_terminal=True):
         self.spec = replace(small_spec(), timeout_is_terminal=timeout_is_terminal)
         self.num_envs = len(lengths)
+        self.idle_seconds = 0.0
         self.lengths = torch.tensor(lengths)
 
     def reset(self):
         self.time = torch.zeros_like(self.lengths)
-        return self._report()
+        return self._report(restarted=True)
 
     def step(self, actions):
         assert self._view()[2].gather(-1, actions[..., None]).all()
@@ -34,12 +35,14 @@ class Countdown:
         avail = (torch.arange(spec.n_actions) + time) % 2 == torch.zeros(spec.n_agents, 1)
         return obs, time[:, 0].float().expand(-1, spec.state_dim).clone(), avail
 
-    def _report(self):
+    def _report(self, restarted=False):
         ended, truncated = self.time == self.lengths, self.time == self.spec.episode_limit
         final = self._view()
         self.time[ended] = 0
         obs, state, avail = self._view()
         return Step(
+            slots=torch.arange(self.num_envs),
+            restarted=torch.full([self.num_envs], restarted),
             obs=obs,
             state=state,
             avail_actions=avail,

@@ -10,8 +10,8 @@ from twgq_fast import Config, make_env
 from twgq_fast.models.networks import Networks
 from twgq_fast.training import schedule
 from twgq_fast.training.actor import Actor
-from twgq_fast.training.evaluation import play
 from twgq_fast.training.policy import best_available
+from twgq_fast.training.trial import play
 
 
 def collect(env, count, **settings):
@@ -67,7 +67,7 @@ def test_paper_schedule_is_pymarls():
     config = Config(map="3m", preset="paper")
     rates = [schedule.epsilon(config, steps) for steps in (0, 25_000, 50_000, 10**6)]
     assert rates == pytest.approx([1, 0.525, 0.05, 0.05])
-    assert [schedule.updates_due(config, n) for n in (0, 31, 32, 33, 100)] == [0, 0, 1, 2, 69]
+    assert [schedule.Pace(config).updates_due(n) for n in (0, 31, 32, 33, 100)] == [0, 0, 1, 2, 69]
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)

@@ -1,6 +1,5 @@
 import threading
 import time
-from contextlib import closing
 
 import pytest
 import torch
@@ -13,12 +12,16 @@ from twgq_fast.training.actor import Actor
 from twgq_fast.training.exchange import Exchange
 
 
-def connect(env, max_lag):
+def connect(env, max_lag, threads=1):
     """An exchange in which each episode earns one update."""
     config = Config(map="3m", preset="paper", batch_size=1, epsilon_start=0, epsilon_end=0)
     agent = Networks(env.spec, config).agent
     actor, weights = Actor(env, agent, config, torch.float32, 0), flatten_parameters(agent)
-    return Exchange(actor, weights.clone(), max_lag), actor, agent, weights
+    return Exchange(actor, weights.clone(), max_lag, threads), actor, agent, weights
+
+
+def take(exchange):
+    return next(filter(None, (exchange.take() for _ in range(1000))))
 
 
 def wait_until(condition):
@@ -31,25 +34,26 @@ def wait_until(condition):
 @pytest.mark.parametrize("max_lag", [0, 5])
 def test_actor_runs_ahead_of_a_stalled_learner_up_to_the_lag_limit(max_lag):
     exchange, actor, _, weights = connect(Countdown([2]), max_lag)
-    with closing(exchange.episodes_in_background(1)) as episodes:
-        next(episodes)
+    try:
+        take(exchange)
         for version in (0, 3):
             exchange.publish(version, weights)
             wait_until(lambda expected=version + max_lag + 1: actor.episodes >= expected)
             time.sleep(0.1)
             assert actor.episodes == version + max_lag + 1
-        assert max(next(episodes).max_lag for _ in range(max_lag + 3)) == max_lag
+        assert max(take(exchange).max_lag for _ in range(max_lag + 3)) == max_lag
+    finally:
+        exchange.pause()
     assert "actor" not in [thread.name for thread in threading.enumerate()]
 
 
 def test_actor_plays_with_the_published_weights():
-    exchange, _, agent, weights = connect(Countdown([1]), 0)
-    episodes = exchange.episodes()
-    next(episodes)
+    exchange, _, agent, weights = connect(Countdown([1]), 0, threads=None)
+    take(exchange)
     for version, action in enumerate([4, 0, 2], start=1):
         agent.head.bias.data.copy_(100 * torch.eye(5)[action])
         exchange.publish(version, weights.clone())
-        assert (next(episodes).actions == action).all()
+        assert (take(exchange).actions == action).all()
 
 
 def test_an_error_in_the_actor_reaches_the_learner():
@@ -59,4 +63,4 @@ def test_an_error_in_the_actor_reaches_the_learner():
 
     exchange, *_ = connect(Broken([2]), 5)
     with pytest.raises(OSError, match="the game is gone"):
-        next(exchange.episodes_in_background(1))
+        take(exchange)

@@ -88,4 +88,4 @@ def test_a_non_finite_update_spares_the_weights_and_is_reported(preset, reward):
     window.add_update(learner.update(pack([replace(episode, reward=episode.reward + reward)])), 4)
     assert torch.equal(learner.agent_weights(), before)
     with pytest.raises(TrainingError, match="no longer finite"):
-        window.metrics()
+        window.check_finite()

@@ -10,11 +10,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from twgq_fast import Config, evaluate, train
 from twgq_fast.errors import TrainingError, UserError
 from twgq_fast.settings import gather_config
-from twgq_fast.training import checkpoint, loop, tracing
-from twgq_fast.training.evaluation import Score
+from twgq_fast.training import checkpoint, tester, tracing
 from twgq_fast.training.learner import Learner
 from twgq_fast.training.loop import Observer
 from twgq_fast.training.replay import Replay
+from twgq_fast.training.trial import Score
 
 SHORT = {"map": "3m", "steps": 1200, "batch_size": 4, "test_interval": 500, "test_episodes": 4}
 
@@ -166,7 +166,7 @@ def test_a_lucky_test_does_not_stop_the_run(tmp_path, monkeypatch):
         win_rate = 1.0 if episodes == SHORT["test_episodes"] else 0.8
         return Score(episodes=episodes, win_rate=win_rate, mean_return=0, mean_length=1)
 
-    monkeypatch.setattr(loop, "play", lucky)
+    monkeypatch.setattr(tester, "play", lucky)
     assert train(short(stop_at_win_rate=0.9), tmp_path / "high")["status"] == "finished"
     assert train(short(stop_at_win_rate=0.8), tmp_path / "low")["status"] == "reached_win_rate"
 

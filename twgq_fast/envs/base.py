@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
     from torch import Tensor
 
 
@@ -24,13 +25,15 @@ class EnvSpec:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Step:
-    """What E environments of N agents report, as CPU tensors.
+    """What E environments of N agents report, as CPU tensors. E may be any part of the batch.
 
     Where an episode has just ended, `obs`, `state` and `avail_actions` already belong to the
-    next one, and the `final_` fields hold the ended episode's last view; elsewhere those fields
-    mean nothing. At most one of `terminated` and `truncated` is set.
+    next one, and if it was truncated the `final_` fields hold its last view. At most one of
+    `terminated`, `truncated` and `restarted` is set.
     """
 
+    slots: Tensor  # [E] int64: which environments these are
+    restarted: Tensor  # [E] bool: an episode begins, and any that was under way is void
     obs: Tensor  # [E, N, obs_dim] float32
     state: Tensor  # [E, state_dim] float32
     avail_actions: Tensor  # [E, N, n_actions] bool
@@ -44,16 +47,31 @@ class Step:
 
 
 class BatchedEnv(Protocol):
-    """E environments that restart by themselves."""
+    """Environments that restart by themselves. Each call reports those that await actions."""
 
     spec: EnvSpec
     num_envs: int
+    idle_seconds: float  # that an environment has spent waiting for actions, on average
 
     def reset(self) -> Step:
         """Start a new episode in every environment."""
 
     def step(self, actions: Tensor) -> Step:
-        """Apply integer `actions` [E, N]."""
+        """Apply integer `actions` [E, N] to the environments of the latest Step."""
 
     def close(self) -> None:
         """Release threads and processes."""
+
+
+@runtime_checkable
+class Repeatable(Protocol):
+    """Environments whose episodes follow from a number and the actions, and so can be resumed."""
+
+    def openings(self) -> NDArray:
+        """The number [E] uint64 that each episode under way began from."""
+
+    def repeat(self, openings: NDArray, actions: NDArray, steps: NDArray) -> Step | None:
+        """Play the first `steps` [E] of `actions` [E, T, N] from `openings`.
+
+        None if that cannot be done under today's rules; the environments then need a reset.
+        """

@@ -1,6 +1,8 @@
 """The embedded battle simulator, behind the batched interface."""
 
+import math
 import numbers
+import time
 from typing import Any
 
 import numpy as np
@@ -37,9 +39,12 @@ def _as_array(name: str, values: object) -> NDArray[Any]:
         raise UserError(f"cannot read {name} as an array: {error}") from error
 
 
-def _as_step(arrays: list[NDArray[Any]]) -> Step:
+def _as_step(arrays: list[NDArray[Any]], *, restarted: bool = False) -> Step:
     obs, state, avail, reward, terminated, truncated, won, *final = map(torch.from_numpy, arrays)
+    count = len(arrays[0])
     return Step(
+        slots=torch.from_numpy(np.arange(count)),
+        restarted=torch.from_numpy(np.full(count, restarted)),
         obs=obs,
         state=state,
         avail_actions=avail,
@@ -77,17 +82,30 @@ class SimulatorEnv:
             bounded=True,
             timeout_is_terminal=True,
         )
+        self.idle_seconds, self._idle_from = 0.0, math.inf
 
     def reset(self) -> Step:
         """Start a new episode in every battle. The random streams carry on."""
-        return _as_step(self._battles.reset())
+        return _as_step(self._battles.reset(), restarted=True)
 
     def step(self, actions: Tensor) -> Step:
         """Apply integer `actions` [E, N]. If any is refused, no battle changes."""
         array = _as_array("actions", actions)
         if array.dtype.kind not in "iu":
             raise UserError(f"actions must be integers, not {array.dtype}")
-        return _as_step(self._battles.step(array.astype(np.int64, copy=False)))
+        self.idle_seconds += max(time.perf_counter() - self._idle_from, 0)
+        step = _as_step(self._battles.step(array.astype(np.int64, copy=False)))
+        self._idle_from = time.perf_counter()
+        return step
+
+    def openings(self) -> NDArray[np.uint64]:
+        """The state [E] of each battle's random stream when its episode began."""
+        return self._battles.openings()
+
+    def repeat(self, openings: NDArray, actions: NDArray, steps: NDArray) -> Step | None:
+        """Play the first `steps` [E] of `actions` [E, T, N] from `openings`, if they are legal."""
+        arrays = self._battles.repeat(openings, np.ascontiguousarray(actions), steps)
+        return None if arrays is None else _as_step(arrays)
 
     def units(self) -> Tensor:
         """A copy of the UNIT_COLUMNS of allies, then enemies: [E, units, 8].

@@ -2,17 +2,21 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
+import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from twgq_fast.config import Config
 from twgq_fast.errors import UserError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -22,15 +26,24 @@ class Checkpoint:
     config: Config
     env_steps: int
     weights: dict[str, Tensor]
+    score: tuple[float, float] | None = None  # the win rate and return of their test
 
     @classmethod
     def of(cls, networks: nn.Module, config: Config, env_steps: int) -> "Checkpoint":
         weights = {name: w.to("cpu", copy=True) for name, w in networks.state_dict().items()}
         return cls(config=config, env_steps=env_steps, weights=weights)
 
-    def agent_weights(self) -> dict[str, Tensor]:
-        weights = self.weights.items()
-        return {name.removeprefix("agent."): w for name, w in weights if name.startswith("agent.")}
+    def copy_into(self, module: nn.Module, map_name: str, prefix: str = "") -> None:
+        """Give the weights whose names start with `prefix` to `module`, built for `map_name`."""
+        named = self.weights.items()
+        weights = {name.removeprefix(prefix): w for name, w in named if name.startswith(prefix)}
+        try:
+            module.load_state_dict(weights)
+        except RuntimeError:
+            raise UserError(
+                f"the checkpoint was trained on {self.config.map} in {self.config.env}, and its "
+                f"weights do not fit the agents, observations and actions of {map_name} here"
+            ) from None
 
     def weights_sha256(self) -> str:
         """The hash of every tensor's bytes, in the order of their names."""
@@ -38,27 +51,47 @@ class Checkpoint:
         return hashlib.sha256(b"".join(tensors)).hexdigest()
 
     def to_bytes(self) -> bytes:
-        header = {
-            "format_version": FORMAT_VERSION,
-            "env_steps": self.env_steps,
-            "config": self.config.model_dump(),
-        }
-        return safetensors.torch.save(self.weights, {"twgq": json.dumps(header)})
+        config = self.config.model_dump()
+        return encode(self.weights, env_steps=self.env_steps, config=config, score=self.score)
+
+
+def encode(tensors: dict[str, Tensor], **header: object) -> bytes:
+    text = json.dumps({"format_version": FORMAT_VERSION} | header)
+    return safetensors.torch.save(tensors, {"twgq": text})
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Report what goes wrong in the block as a fault of the file at `path`."""
+    try:
+        yield
+    except (UserError, torch.OutOfMemoryError):
+        raise
+    except KeyError as error:
+        raise UserError(f"{path} is not a twgq checkpoint: it has no {error} entry") from None
+    except (OSError, SafetensorError, ValueError, TypeError, IndexError, RuntimeError) as error:
+        raise UserError(f"{path} is not a readable checkpoint: {error}") from error
+
+
+def read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The tensors and the header of a file that `encode` made."""
+    with reading(path), safe_open(path, "pt") as file:
+        header = json.loads((file.metadata() or {})["twgq"])
+        if (version := header["format_version"]) not in range(1, FORMAT_VERSION + 1):
+            raise UserError(
+                f"{path} has format version {version}, and this release reads versions up to "
+                f"{FORMAT_VERSION}; upgrade twgq-fast"
+            )
+        return {name: file.get_tensor(name) for name in file.keys()}, header  # noqa: SIM118
 
 
 def load(path: Path) -> Checkpoint:
-    try:
-        with safe_open(path, "pt") as file:
-            header = json.loads((file.metadata() or {})["twgq"])
-            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        if (version := header["format_version"]) != FORMAT_VERSION:
-            raise UserError(
-                f"{path} has format version {version}, and this release reads version "
-                f"{FORMAT_VERSION}; upgrade twgq-fast"
-            )
-        config = Config(**header["config"])
-        return Checkpoint(config=config, env_steps=header["env_steps"], weights=weights)
-    except (OSError, SafetensorError, json.JSONDecodeError) as error:
-        raise UserError(f"{path} is not a readable checkpoint: {error}") from None
-    except KeyError as error:
-        raise UserError(f"{path} is not a twgq checkpoint: it has no {error} entry") from None
+    weights, header = read(path)
+    with reading(path):
+        score = header.get("score")
+        return Checkpoint(
+            config=Config(**header["config"]),
+            env_steps=header["env_steps"],
+            weights=weights,
+            score=None if score is None else (score[0], score[1]),
+        )

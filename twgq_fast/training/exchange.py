@@ -1,8 +1,7 @@
 """What passes between actor and learner, episodes in and weights out, and who waits for whom."""
 
-import queue
 import threading
-from collections.abc import Generator, Iterator
+from collections import deque
 
 import torch
 from torch import Tensor
@@ -11,68 +10,85 @@ from twgq_fast.training.actor import Actor
 from twgq_fast.training.episode import Episode
 from twgq_fast.training.tracing import stage
 
+PATIENCE = 0.05  # seconds that the learner waits for an episode before it looks up
+
 
 class Exchange:
     """Streams an actor's episodes to the learner, which publishes weights in return.
 
     The learner waits when it has made every update that its episodes earn. The actor waits when
-    its weights would be more than `max_lag` updates short of what its episodes have earned.
+    its weights would be more than `max_lag` updates short of what its episodes have earned. It
+    acts on a thread of its own that computes with `threads`, or if that is None, on the learner's
+    whenever the learner is out of episodes.
+
+    Attributes:
+        pending: the episodes that have ended and not been taken.
     """
 
-    def __init__(self, actor: Actor, weights: Tensor, max_lag: int) -> None:
-        self._actor, self._max_lag = actor, max_lag
+    def __init__(self, actor: Actor, weights: Tensor, max_lag: int, threads: int | None) -> None:
+        self._actor, self._max_lag, self._threads = actor, max_lag, threads
         self._latest = 0, weights
+        self.pending: deque[Episode] = deque()
         self._changed = threading.Condition()
-        self._closed = False
+        self._thread: threading.Thread | None = None
+        self._pausing = False
+        self._error: BaseException | None = None
 
     def publish(self, version: int, weights: Tensor) -> None:
         """Offer the `weights` after `version` updates. They must not be changed afterwards."""
         with self._changed:
             self._latest = version, weights
-            self._changed.notify()
+            self._changed.notify_all()
 
-    def episodes(self) -> Generator[Episode, None, None]:
-        """Act on the calling thread, whenever the episodes collected so far have been taken."""
-        while self._refresh_actor():
-            yield from self._actor.step()
+    def take(self) -> Episode | None:
+        """The oldest pending episode, or None if there is none yet. Raises the actor's errors."""
+        if self._threads is None:
+            if not self.pending:
+                self._step_actor()
+        else:
+            if self._thread is None and self._error is None:
+                self._thread = threading.Thread(
+                    target=self._act, args=(self._threads,), name="actor", daemon=True
+                )
+                self._thread.start()
+            with stage("wait for episodes"), self._changed:
+                self._changed.wait_for(lambda: self.pending or self._error, PATIENCE)
+        self.raise_error()
+        return self.pending.popleft() if self.pending else None
 
-    def episodes_in_background(self, threads: int) -> Generator[Episode, None, None]:
-        """The same stream from a thread that acts while the caller learns. Close it to stop."""
-        stream: queue.SimpleQueue[Episode | BaseException] = queue.SimpleQueue()
-        thread = threading.Thread(
-            target=self._fill, args=(stream, threads), name="actor", daemon=True
-        )
-        thread.start()
-        try:
-            yield from _drain(stream)
-        finally:
+    def pause(self) -> None:
+        """Stop the actor between two steps, until the next `take`."""
+        if self._thread is not None:
             with self._changed:
-                self._closed = True
-                self._changed.notify()
-            thread.join()
+                self._pausing = True
+                self._changed.notify_all()
+            self._thread.join()
+            self._thread, self._pausing = None, False
 
-    def _fill(self, stream: queue.SimpleQueue[Episode | BaseException], threads: int) -> None:
+    def raise_error(self) -> None:
+        if self._error is not None:
+            raise self._error
+
+    def _act(self, threads: int) -> None:
         try:
             torch.get_num_threads()  # a thread's first query sets its count, and would undo ours
             torch.set_num_threads(threads)
-            for episode in self.episodes():
-                stream.put(episode)
+            while not self._pausing:
+                self._step_actor()
         except BaseException as error:
-            stream.put(error)
+            with self._changed:
+                self._error = error
+                self._changed.notify_all()
 
-    def _refresh_actor(self) -> bool:
-        """Wait for weights that are new enough and load them. False once the stream is closed."""
+    def _step_actor(self) -> None:
         needed = self._actor.updates_due - self._max_lag
-        with stage("wait for weights"), self._changed:
-            self._changed.wait_for(lambda: self._closed or self._latest[0] >= needed)
+        if self._latest[0] < needed:
+            with stage("wait for weights"), self._changed:
+                self._changed.wait_for(lambda: self._pausing or self._latest[0] >= needed)
+            if self._pausing:
+                return
         self._actor.load(*self._latest)
-        return not self._closed
-
-
-def _drain(stream: queue.SimpleQueue[Episode | BaseException]) -> Iterator[Episode]:
-    while True:
-        with stage("wait for episodes"):
-            item = stream.get()
-        if isinstance(item, BaseException):
-            raise item
-        yield item
+        if episodes := self._actor.step():
+            with self._changed:
+                self.pending.extend(episodes)
+                self._changed.notify_all()

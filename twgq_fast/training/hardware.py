@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import torch
 
 from twgq_fast.config import Config
-from twgq_fast.envs.base import EnvSpec
+from twgq_fast.envs.base import BatchedEnv, EnvSpec
 from twgq_fast.envs.cores import available_cores
 from twgq_fast.envs.scenario import find_map
 from twgq_fast.errors import TrainingError, UserError, unknown_name
@@ -29,7 +29,6 @@ class Machine:
     device: torch.device
     dtype: torch.dtype  # of the learner's matrix operands
     backend: Backend
-    num_envs: int
     learner_threads: int
     actor_threads: int
 
@@ -46,27 +45,27 @@ def resolve(config: Config) -> tuple[Config, Machine]:
     bf16 = fast_bf16(device) if config.precision == "auto" else config.precision == "bf16"
     if bf16 and device.type == "cuda" and not fast_bf16(device):
         raise UserError("precision is bf16, which this GPU lacks; use fp32")
-    num_envs = config.num_envs or (64 if device.type == "cuda" else 16)
     learner_threads, actor_threads = _share_cores(config)
     machine = Machine(
         device=device,
         dtype=torch.bfloat16 if bf16 else torch.float32,
         backend=_backend(config, device),
-        num_envs=num_envs,
         learner_threads=learner_threads,
         actor_threads=actor_threads,
     )
-    chosen = {
-        "map": find_map(config.map),
-        "num_envs": num_envs,
-        "precision": "bf16" if bf16 else "fp32",
-    }
+    chosen: dict[str, object] = {"precision": "bf16" if bf16 else "fp32"}
+    if config.env == "sim":
+        num_envs = config.num_envs or (64 if device.type == "cuda" else 16)
+        chosen |= {"map": find_map(config.map), "num_envs": num_envs}
     return config.model_copy(update=chosen), machine
 
 
 def _share_cores(config: Config) -> tuple[int, int]:
     """Threads for the learner, and for the actor with its environments."""
     cores = config.threads or min(torch.get_num_threads(), available_cores(), MAX_DEFAULT_THREADS)
+    if config.env != "sim":
+        # The rest is the workers'. OpenMP's threads stall each other when they must share cores.
+        return max(cores - 1 if config.threads else cores // 2, 1), 1
     actor = max(cores // 4, 1)
     # When each step is replayed many times, a core kept for the actor would mostly stand idle.
     light_actor = cores <= 4 and config.batch_size * config.updates_per_episode >= 16
@@ -100,12 +99,13 @@ def _backend(config: Config, device: torch.device) -> Backend:
     return config.kernels
 
 
-def check_kernels(config: Config, spec: EnvSpec, machine: Machine) -> None:
+def check_kernels(config: Config, env: BatchedEnv, machine: Machine) -> None:
     """Stop unless the Triton kernels, if the run uses them, match the reference at its shapes."""
     if config.algo != "twgq" or machine.backend != "triton":
         return
     from twgq_kernels import selfcheck
 
+    spec = env.spec
     # The kernels do not specialise on the number of rows, and the float64 reference is large.
     episodes = min(config.batch_size, 32)
     try:
@@ -116,7 +116,7 @@ def check_kernels(config: Config, spec: EnvSpec, machine: Machine) -> None:
             graph_width=config.hidden_width,
             graph_layers=config.graph_layers,
             lengths=[1 + spec.episode_limit * i // episodes for i in range(episodes)],
-            slots=machine.num_envs,
+            slots=env.num_envs,
             dtype=machine.dtype,
             step_dtype=torch.float32,
             device=machine.device,

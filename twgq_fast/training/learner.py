@@ -43,7 +43,7 @@ class Learner:
             loss = error.square().sum() * (self._config.loss_scale / batch.steps)
             grads = torch.autograd.grad(loss, self._parameters)
         with stage("optimizer"), torch.no_grad():
-            norm = self._optimizer.step(torch.cat([grad.flatten() for grad in grads]))
+            norm = self._optimizer.step(torch.cat([grad.flatten() for grad in grads]), loss)
             # Filler rows come last, so the first `steps` rows are all real.
             self.edge_logits = None if logits is None else logits.detach()[: batch.steps]
             mean_error = error.abs().sum() / batch.steps
@@ -63,3 +63,19 @@ class Learner:
     def agent_weights(self) -> Tensor:
         """A copy of the agent's parameters as one vector."""
         return self._weights[: self._agent_size].clone()
+
+    def tensors(self) -> dict[str, Tensor]:
+        """The target networks and the optimiser's state. Writing to the tensors changes them."""
+        optimizer = self._optimizer
+        vectors = {
+            "target": self._target_weights,
+            "mean": optimizer.mean,
+            "square": optimizer.square,
+        }
+        sizes = {name: parameter.numel() for name, parameter in self.networks.named_parameters()}
+        # By name, so that a saved state does not depend on the order of the parameters.
+        return {"steps": optimizer.steps} | {
+            f"{kind}.{name}": part
+            for kind, vector in vectors.items()
+            for name, part in zip(sizes, vector.split(list(sizes.values())), strict=True)
+        }

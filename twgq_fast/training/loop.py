@@ -1,190 +1,250 @@
-"""The training loop: take an episode, make the updates it earns, and test when a test is due."""
+"""The training loop: learn from episodes, and test and save when each is due."""
 
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from twgq_fast import interrupts
 from twgq_fast.config import Config
-from twgq_fast.envs import make_env
-from twgq_fast.models.networks import Networks
-from twgq_fast.training import hardware, provenance, schedule
-from twgq_fast.training.actor import Actor
+from twgq_fast.errors import Halted
+from twgq_fast.training import logs, origins, provenance, run_folder, schedule
 from twgq_fast.training.checkpoint import FORMAT_VERSION, Checkpoint
-from twgq_fast.training.episode import Episode
-from twgq_fast.training.evaluation import MAX_TEST_ENVS, Score, play
-from twgq_fast.training.exchange import Exchange
-from twgq_fast.training.learner import Learner
-from twgq_fast.training.metrics import Counters, Window, edge_metrics
-from twgq_fast.training.replay import Replay
+from twgq_fast.training.environments import Factory
+from twgq_fast.training.memory import ReplayGuard
+from twgq_fast.training.metrics import Window, edge_metrics
+from twgq_fast.training.observer import Observer
 from twgq_fast.training.run_folder import RunFolder
+from twgq_fast.training.startup import Parts, assemble
+from twgq_fast.training.tester import Tester
 from twgq_fast.training.tracing import stage
+from twgq_fast.training.trial import Score
 
 CONFIRMING_EPISODES = 256
-
-
-class Observer:
-    """Follows a run. Subclasses override what they need; all calls come from the calling thread."""
-
-    def started(self, config: Config, folder: Path, device: str) -> None:
-        """Start-up is over. `config` has its open choices settled."""
-
-    def advanced(self, env_steps: int) -> None:
-        """An episode has been learned from."""
-
-    def tested(self, row: dict[str, float]) -> None:
-        """A row has been added to metrics.jsonl."""
+FIRST_SAVE_SECONDS = 5.0
 
 
 def train(
     config: Config,
     out: str | Path | None = None,
     *,
+    env_factory: Factory | None = None,
     observer: Observer | None = None,
     stop: threading.Event | None = None,
 ) -> dict[str, Any]:
     """Train into the new run folder `out` (by default under runs/), and return its summary.
 
-    Setting `stop` ends the run early, with its weights saved and its summary written.
+    `env_factory` makes a PyMARL-style environment, for a config whose env is "factory". Setting
+    `stop` ends the run early, with its state saved and its summary written. Without it, Ctrl-C
+    and SIGTERM do so, and then take their usual effect.
     """
-    with ExitStack() as resources:
-        run = _Run(config, None if out is None else Path(out), observer or Observer(), resources)
-        return run.finish(run.learn(stop or threading.Event()))
+    created = time.perf_counter()
+    with interrupts.deferred(stop) as stop, ExitStack() as resources:
+        parts = assemble(config, env_factory, stop, resources)
+        path = run_folder.create(None if out is None else Path(out), parts.config)
+        folder = resources.enter_context(closing(RunFolder(path)))
+        return _Run(parts, folder, observer or Observer(), stop, created).run(None)
+
+
+def resume(
+    folder: str | Path,
+    *,
+    steps: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    env_factory: Factory | None = None,
+    observer: Observer | None = None,
+    stop: threading.Event | None = None,
+) -> dict[str, Any]:
+    """Go on from a run's latest saved state, up to `steps` in all if given. Otherwise as `train`.
+
+    A run that has finished is left as it is, unless `steps` or `settings` give it more to do.
+    """
+    created = time.perf_counter()
+    path, observer = Path(folder), observer or Observer()
+    origins.check_resumable(path)
+    with interrupts.deferred(stop) as stop, ExitStack() as resources:
+        opened = resources.enter_context(closing(RunFolder(path)))
+        changes = dict(settings or {}) | ({} if steps is None else {"steps": steps})
+        config, state = origins.resumed(opened, changes, observer.warned)
+        if summary := origins.final_summary(opened, config, state):
+            return summary | {"run_folder": str(path)}
+        worker_events = len(logs.whole_lines(path / logs.WORKERS))
+        parts = assemble(config, env_factory, stop, resources, state, worker_events)
+        saved = None if state is None else state.tree["loop"]
+        return _Run(parts, opened, observer, stop, created).run(saved)
 
 
 class _Run:
+    _logs: logs.Logs
+
     def __init__(
-        self, config: Config, out: Path | None, observer: Observer, resources: ExitStack
+        self,
+        parts: Parts,
+        folder: RunFolder,
+        observer: Observer,
+        stop: threading.Event,
+        created: float,
     ) -> None:
-        self._created = time.perf_counter()
-        config, machine = hardware.resolve(config)
-        self._config, self._machine, self._observer = config, machine, observer
-        hardware.keep_freed_memory()
-        resources.enter_context(hardware.torch_threads(machine.learner_threads))
-        seeds = np.random.SeedSequence(config.seed).generate_state(5, np.uint64).tolist()
-        env_seed, test_seed, weight_seed, actor_seed, replay_seed = seeds
+        self._config, self._machine = parts.config, parts.machine
+        self._trainer, self._pool = parts.trainer, parts.pool
+        self._folder, self._observer, self._stop = folder, observer, stop
+        self._tester = Tester(parts, stop)
+        self._guard = ReplayGuard(parts.machine.device)
+        self._created, self._started = created, time.perf_counter()
+        self._next_test, self._next_save = 0, 0.0
+        self._actor_seconds = parts.trainer.actor.seconds
 
-        env = make_env(config.map, machine.num_envs, env_seed, threads=machine.actor_threads)
-        resources.callback(env.close)
-        test_envs = min(config.test_episodes, MAX_TEST_ENVS)
-        self._test_env = make_env(config.map, test_envs, test_seed, threads=machine.actor_threads)
-        resources.callback(self._test_env.close)
-        hardware.check_kernels(config, env.spec, machine)
+    def run(self, saved: dict[str, Any] | None) -> dict[str, Any]:
+        self._folder.begin(self._config)
+        if saved is not None:
+            self._created -= saved["wall_seconds"]
+            self._started -= saved["train_seconds"]
+            self._next_test = saved["next_test"]
+        self._logs = logs.Logs(self._folder.path, 0 if saved is None else saved["rows"])
+        with closing(self._logs):
+            if saved is None:
+                self._save()
+            self._observer.started(self._config, self._folder.path, str(self._machine.device))
+            if saved is not None:
+                self._plan_save(0)
+                self._observer.resumed(self._trainer.counters.env_steps)
+            try:
+                return self._finish(self._learn())
+            except Halted:
+                self._save()
+                raise
 
-        networks = Networks(env.spec, config, weight_seed).to(machine.device)
-        actor = Actor(env, networks.agent, config, machine.storage(env.spec), actor_seed)
-        self._learner = Learner(networks, config, machine.dtype)
-        self._replay = Replay(config.replay_episodes, machine.device, replay_seed)
-        self._exchange = Exchange(actor, self._learner.agent_weights(), config.max_policy_lag)
-        self._folder = resources.enter_context(closing(RunFolder(out, config)))
-
-        self._counters, self._window = Counters(), Window()
-        self._test_seconds = 0.0
-        self._started = time.perf_counter()
-        observer.started(config, self._folder.path, str(machine.device))
-
-    def learn(self, stop: threading.Event) -> str:
+    def _learn(self) -> str:
         """Run until there is a reason to end, and return it."""
-        config, counters = self._config, self._counters
-        self._test()
-        episodes = (
-            self._exchange.episodes()
-            if config.sync
-            else self._exchange.episodes_in_background(self._machine.actor_threads)
-        )
-        next_test = interval = config.test_interval
-        with closing(episodes):
-            while True:
-                self._learn_from(next(episodes))
-                if counters.env_steps >= config.steps:
-                    return "finished"
-                if stop.is_set():
-                    return "interrupted"
-                if counters.env_steps >= next_test:
-                    next_test = (counters.env_steps // interval + 1) * interval
-                    if self._reached_goal(self._test()[0]):
-                        return "reached_win_rate"
+        while not (status := self._ending()):
+            if self._trainer.counters.env_steps < self._next_test:
+                self._advance()
+            elif self._reached_goal(self._test()):
+                return "reached_win_rate"
+            if time.perf_counter() >= self._next_save:
+                self._save()
+        return status
 
-    def _learn_from(self, episode: Episode) -> None:
-        config, counters = self._config, self._counters
-        with stage("store"):
-            self._replay.add(episode)
-        self._window.add_episode(episode)
-        counters.episodes += 1
-        counters.env_steps += episode.steps
-        while counters.updates < schedule.updates_due(config, counters.episodes):
-            with stage("sample"):
-                batch = self._replay.sample(config.batch_size)
-            with stage("update"):
-                self._window.add_update(self._learner.update(batch), batch.steps)
-            counters.updates += 1
-            counters.replayed_steps += batch.steps
-            with stage("publish"):
-                self._exchange.publish(counters.updates, self._learner.agent_weights())
-        if counters.episodes % config.target_update_episodes == 0:
-            self._learner.update_target()
-        self._observer.advanced(counters.env_steps)
+    def _ending(self) -> str | None:
+        if self._trainer.counters.env_steps >= self._config.steps:
+            return "finished"
+        return "interrupted" if self._stop.is_set() else None
 
-    def _test(self) -> tuple[Score, Checkpoint]:
-        """Play the test episodes, log a row of metrics and save the weights."""
-        config, counters, networks = self._config, self._counters, self._learner.networks
-        learned = self._window.metrics()
-        score = self._play(config.test_episodes)
+    def _advance(self) -> bool:
+        """Learn from an episode if there is one. False once the run should end."""
+        trainer = self._trainer
+        if trainer.advance():
+            self._observer.advanced(trainer.counters.env_steps)
+            self._guard.check(trainer.replay.nbytes, len(trainer.replay.episodes))
+        self._record_worker_events()
+        return not self._ending()
+
+    def _record_worker_events(self) -> None:
+        counters = self._trainer.counters
+        while self._pool and self._pool.supervisor.events:
+            self._logs.add_worker_event(event := self._pool.supervisor.events.popleft())
+            if event["event"] == "fault":
+                counters.env_restarts += 1
+                counters.broken_episodes += event["phase"] == "step"
+                self._observer.warned(
+                    f"environment {event['slot']} failed in a {event['phase']}: {event['cause']}"
+                )
+
+    def _test(self, *, final: bool = False) -> Score | None:
+        """Play the test episodes, log a row and save the weights. None if stopped before that."""
+        config, trainer = self._config, self._trainer
+        weights, counters = self._weights(), replace(trainer.counters)
+        has_row = counters.env_steps == self._logs.last_steps
+        meanwhile = None if final else self._advance
+        score = self._tester.play(config.test_episodes, 2 * has_row, meanwhile)
+        self._record_worker_events()
+        if score is None or has_row:
+            return score
         with stage("save"):
-            row = asdict(counters) | self._clocks() | score.as_metrics() | learned
+            trainer.window.check_finite()
+            row = asdict(counters) | self._clocks() | score.as_metrics() | trainer.window.metrics()
             row["epsilon"] = schedule.epsilon(config, counters.env_steps)
-            row |= edge_metrics(self._learner.edge_logits)
-            checkpoint = Checkpoint.of(networks, config, counters.env_steps)
-            self._folder.record(row, checkpoint)
+            row |= edge_metrics(trainer.learner.edge_logits)
+            before, self._actor_seconds = self._actor_seconds, trainer.actor.seconds
+            shares = self._actor_seconds.since(before).shares()
+            row |= {f"bottleneck_{name}": share for name, share in shares.items()}
+            self._logs.add_row(row)
+            self._folder.save_weights(replace(weights, score=(score.win_rate, score.mean_return)))
         self._observer.tested(row)
-        self._window = Window()
-        return score, checkpoint
+        trainer.window = Window()
+        self._next_test = (counters.env_steps // config.test_interval + 1) * config.test_interval
+        return score
 
-    def _reached_goal(self, score: Score) -> bool:
+    def _reached_goal(self, score: Score | None) -> bool:
         """The first short test to pass is usually a lucky one, so a long one has to agree."""
         goal = self._config.stop_at_win_rate
-        if goal is None or score.win_rate < goal:
+        if goal is None or score is None or score.win_rate < goal:
             return False
-        return self._play(CONFIRMING_EPISODES).win_rate >= goal
+        # The weights that are confirmed must be the final ones, so learning waits.
+        score = self._tester.play(CONFIRMING_EPISODES, 1)
+        return score is not None and score.win_rate >= goal
 
-    def _play(self, episodes: int) -> Score:
-        start = time.perf_counter()
-        with stage("test"):
-            score = play(self._learner.networks.agent, self._test_env, episodes)
-        self._test_seconds += time.perf_counter() - start
-        return score
+    def _weights(self) -> Checkpoint:
+        trainer = self._trainer
+        return Checkpoint.of(trainer.learner.networks, self._config, trainer.counters.env_steps)
+
+    def _save(self) -> None:
+        start, trainer = time.perf_counter(), self._trainer
+        with stage("save"):
+            trainer.exchange.pause()
+            self._record_worker_events()
+            trainer.window.check_finite()
+            self._logs.sync()
+            loop = self._clocks() | {"next_test": self._next_test, "rows": self._logs.rows}
+            tree = {"trainer": trainer.state_dict(), "loop": loop}
+            replay = trainer.replay.episodes if self._config.checkpoint_replay else ()
+            self._folder.states.save(self._weights(), tree, replay)
+        self._plan_save(time.perf_counter() - start)
+
+    def _plan_save(self, cost: float) -> None:
+        """A young run saves more often, so that a crash takes no more than a third of it."""
+        wait = max(self._clocks()["wall_seconds"] / 2, FIRST_SAVE_SECONDS, 50 * cost)
+        self._next_save = time.perf_counter() + min(wait, self._config.checkpoint_seconds)
 
     def _clocks(self) -> dict[str, float]:
         now = time.perf_counter()
-        return {
-            "wall_seconds": now - self._created,
-            "train_seconds": now - self._started - self._test_seconds,
-        }
+        training = now - self._started - self._tester.seconds
+        return {"wall_seconds": now - self._created, "train_seconds": training}
 
-    def finish(self, status: str) -> dict[str, Any]:
-        """Test the final weights on fresh episodes, and write the summary."""
-        config, machine = self._config, self._machine
-        score, checkpoint = self._test()
+    def _finish(self, status: str) -> dict[str, Any]:
+        """Test the final weights on fresh episodes, write the summary, and save the state."""
+        config, machine, trainer = self._config, self._machine, self._trainer
+        trainer.exchange.pause()
+        if is_saved := status == "interrupted":
+            self._save()  # first, since a scheduler's SIGKILL may follow soon
+        score, weights = self._test(final=True), self._weights()
+        if score is None:
+            status = "interrupted"
+            trainer.window.check_finite()
+            self._folder.save_weights(weights)
+        untested = dict.fromkeys(("test_win_rate", "test_return", "test_length"))
         summary = {
             "format_version": FORMAT_VERSION,
             "status": status,
             "run_folder": str(self._folder.path),
             **config.model_dump(include={"map", "algo", "env", "preset", "seed", "precision"}),
-            **asdict(self._counters),
+            **asdict(trainer.counters),
             **self._clocks(),
-            "test_episodes": score.episodes,
-            **score.as_metrics(),
-            "env_restarts": 0,  # the simulator runs in this process, so it is never restarted
-            "weights_sha256": checkpoint.weights_sha256(),
+            "test_episodes": score.episodes if score else 0,
+            **(score.as_metrics() if score else untested),
+            "bottleneck": trainer.actor.seconds.bottleneck(),
+            "weights_sha256": weights.weights_sha256(),
             "device": str(machine.device),
             "kernels": machine.backend,
             "learner_threads": machine.learner_threads,
+            "game": self._pool and self._pool.game,
             "versions": provenance.versions(),
             "hardware": provenance.describe_hardware(machine.device),
         }
         self._folder.write_summary(summary)
+        if not is_saved:
+            self._save()
         return summary

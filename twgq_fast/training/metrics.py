@@ -1,9 +1,9 @@
 """The running totals of a run, and the figures logged at each test."""
 
-import math
 import time
+from collections import defaultdict
 from dataclasses import dataclass
-from statistics import fmean
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -23,6 +23,8 @@ class Counters:
     episodes: int = 0
     updates: int = 0
     replayed_steps: int = 0
+    env_restarts: int = 0
+    broken_episodes: int = 0
 
 
 class Window:
@@ -30,42 +32,64 @@ class Window:
 
     def __init__(self) -> None:
         self._start = time.perf_counter()
-        self._episodes: list[tuple[int, bool, float, float, int]] = []
-        self._statistics: Tensor | None = None
-        self._updates = self._replayed_steps = 0
+        self._sums: defaultdict[str, float] = defaultdict(float)
+        self._max_lag = 0
+        self._statistics = torch.zeros(len(STATISTICS))
 
-    def add_episode(self, e: Episode) -> None:
-        self._episodes.append((e.steps, e.won, e.total_reward, e.mean_lag, e.max_lag))
+    def add_episode(self, episode: Episode) -> None:
+        sums = self._sums
+        sums["episodes"] += 1
+        sums["steps"] += episode.steps
+        sums["wins"] += episode.won
+        sums["reward"] += episode.total_reward
+        sums["lag"] += episode.mean_lag * episode.steps
+        self._max_lag = max(self._max_lag, episode.max_lag)
 
     def add_update(self, statistics: Tensor, steps: int) -> None:
-        self._statistics = statistics if self._statistics is None else self._statistics + statistics
-        self._updates += 1
-        self._replayed_steps += steps
+        self._statistics = self._statistics.to(statistics.device) + statistics
+        self._sums["updates"] += 1
+        self._sums["replayed_steps"] += steps
+
+    def check_finite(self) -> None:
+        if not self._statistics.isfinite().all():
+            raise TrainingError(
+                "the loss or its gradient is no longer finite. The checkpoints are from before; "
+                "resume with a lower learning_rate"
+            )
 
     def metrics(self) -> dict[str, float]:
-        """Means and rates. Raises TrainingError if an update was not finite."""
+        """Means and rates."""
+        sums = self._sums
         row: dict[str, float] = {}
-        if self._statistics is not None:
-            row.update(zip(STATISTICS, (self._statistics / self._updates).tolist(), strict=True))
-            if not all(map(math.isfinite, row.values())):
-                raise TrainingError(
-                    "the loss or its gradient is no longer finite; try a lower learning_rate. "
-                    "The checkpoints hold the weights of earlier tests"
-                )
+        if updates := sums["updates"]:
+            row.update(zip(STATISTICS, (self._statistics / updates).tolist(), strict=True))
         seconds = time.perf_counter() - self._start
-        if self._episodes:
-            steps, won, returns, mean_lags, max_lags = zip(*self._episodes, strict=True)
+        if episodes := sums["episodes"]:
             row.update(
-                train_win_rate=fmean(won),
-                train_return=fmean(returns),
-                train_length=fmean(steps),
-                policy_lag=fmean(mean_lags, steps),
-                policy_lag_max=max(max_lags),
-                env_steps_per_second=sum(steps) / seconds,
-                updates_per_second=self._updates / seconds,
-                replayed_steps_per_second=self._replayed_steps / seconds,
+                train_win_rate=sums["wins"] / episodes,
+                train_return=sums["reward"] / episodes,
+                train_length=sums["steps"] / episodes,
+                policy_lag=sums["lag"] / sums["steps"],
+                policy_lag_max=self._max_lag,
+                env_steps_per_second=sums["steps"] / seconds,
+                updates_per_second=updates / seconds,
+                replayed_steps_per_second=sums["replayed_steps"] / seconds,
             )
         return row
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "seconds": time.perf_counter() - self._start,
+            "sums": dict(self._sums),
+            "max_lag": self._max_lag,
+            "statistics": self._statistics,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._start = time.perf_counter() - state["seconds"]
+        self._sums.update(state["sums"])
+        self._max_lag = state["max_lag"]
+        self._statistics.copy_(state["statistics"])
 
 
 def edge_metrics(logits: Tensor | None) -> dict[str, float]:

@@ -16,24 +16,24 @@ class Optimizer:
 
     def __init__(self, weights: Tensor, config: Config) -> None:
         self._weights, self._config = weights, config
-        self._mean, self._square = torch.zeros_like(weights), torch.zeros_like(weights)
-        self._steps = weights.new_zeros(())
+        self.mean, self.square = torch.zeros_like(weights), torch.zeros_like(weights)
+        self.steps = weights.new_zeros(())
 
-    def step(self, grad: Tensor) -> Tensor:
-        """Clip `grad` and descend along it, taking a non-finite one as zero. Returns its norm."""
-        norm = torch.linalg.vector_norm(grad)
+    def step(self, grad: Tensor, loss: Tensor) -> Tensor:
+        """Clip `grad` and descend, as if zero where it or `loss` is not finite. Gives its norm."""
+        norm = torch.linalg.vector_norm(grad).add_(loss, alpha=0)
         # A non-finite norm makes every entry zero or NaN. Branching on it would stall a GPU.
         grad.mul_((self._config.grad_clip / (norm + 1e-6)).clamp_(max=1)).nan_to_num_(0)
         lr = self._config.learning_rate
         if self._config.optimizer == "adam":
             adam(
-                [self._weights], [grad], [self._mean], [self._square], [], [self._steps],
+                [self._weights], [grad], [self.mean], [self.square], [], [self.steps],
                 lr=lr, beta1=0.9, beta2=0.999, eps=1e-8,
                 fused=True, amsgrad=False, weight_decay=0, maximize=False,
             )  # fmt: skip
         else:
             rmsprop(
-                [self._weights], [grad], [self._square], [], [], [self._steps],
+                [self._weights], [grad], [self.square], [], [], [self.steps],
                 lr=lr, alpha=0.99, eps=1e-5,
                 foreach=False, weight_decay=0, momentum=0, centered=False,
             )  # fmt: skip

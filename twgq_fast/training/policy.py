@@ -49,5 +49,15 @@ class Policy:
         self._last_actions[slots] = 0
         self._memory.reset(self._on_device(slots))
 
+    def memory(self) -> dict[str, torch.Tensor]:
+        """All that the slots carry from step to step. Writing to the tensors changes it."""
+        tensors = {
+            "hidden": self._memory.hidden,
+            "last_actions": torch.from_numpy(self._last_actions),
+        }
+        if (cache := self._memory.cache) is not None:
+            tensors |= {"ring": cache.ring, "count": cache.count}
+        return tensors
+
     def _on_device(self, array: NDArray) -> torch.Tensor:
         return torch.from_numpy(array).to(self._memory.hidden.device)

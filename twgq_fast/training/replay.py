@@ -1,5 +1,6 @@
 """Replay of whole episodes, and their packing into batches without per-episode padding."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -61,21 +62,20 @@ class Replay:
     """The latest `capacity` episodes, kept on `device` and drawn uniformly without replacement."""
 
     def __init__(self, capacity: int, device: torch.device, seed: int) -> None:
-        self._capacity, self._device = capacity, device
-        self._episodes: list[Episode] = []
-        self._added = 0
-        self._rng = np.random.default_rng(seed)
+        self._device = device
+        self.episodes: deque[Episode] = deque(maxlen=capacity)  # oldest first
+        self.nbytes = 0
+        self.rng = np.random.default_rng(seed)
 
     def add(self, episode: Episode) -> None:
         if episode.reward.device != self._device:
             moved = {name: getattr(episode, name).to(self._device) for name in TENSOR_FIELDS}
             episode = replace(episode, **moved)
-        if self._added < self._capacity:
-            self._episodes.append(episode)
-        else:
-            self._episodes[self._added % self._capacity] = episode
-        self._added += 1
+        if len(self.episodes) == self.episodes.maxlen:
+            self.nbytes -= self.episodes[0].nbytes
+        self.episodes.append(episode)
+        self.nbytes += episode.nbytes
 
     def sample(self, count: int) -> Batch:
-        chosen = self._rng.choice(len(self._episodes), count, replace=False)
-        return pack([self._episodes[i] for i in chosen.tolist()])
+        chosen = self.rng.choice(len(self.episodes), count, replace=False)
+        return pack([self.episodes[i] for i in chosen.tolist()])

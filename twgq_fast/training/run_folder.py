@@ -1,22 +1,25 @@
 """The files of a run."""
 
+import fcntl
 import json
 import os
-import time
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import yaml
-from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
 from twgq_fast.config import Config
 from twgq_fast.errors import UserError
+from twgq_fast.files import replace_file, writing
+from twgq_fast.training import checkpoint
 from twgq_fast.training.checkpoint import Checkpoint
+from twgq_fast.training.saved_state import StateStore
 
+CONFIG, SUMMARY = Path("config.yaml"), Path("summary.json")
 LATEST = Path("checkpoints", "latest.safetensors")
 BEST = Path("checkpoints", "best.safetensors")
 
@@ -44,57 +47,67 @@ def _claim(path: Path) -> bool:
     return True
 
 
-def _create(out: Path | None, config: Config) -> Path:
+def create(out: Path | None, config: Config) -> Path:
+    """Make the run folder `out`, or a new one under runs/."""
     if out is not None:
         if not _claim(out):
-            raise UserError(f"{out} already exists and is never overwritten; choose another --out")
+            hint = ", or go on with `twgq resume`" if (out / CONFIG).exists() else ""
+            raise UserError(
+                f"{out} already exists and is never overwritten; choose another --out{hint}"
+            )
         return out
     if Path("runs").is_file():
         raise UserError(
             "cannot create a run folder in runs, which is a file; choose one with --out"
         )
-    name = f"{config.map}-{config.algo}-seed{config.seed}-{datetime.now():%Y%m%d-%H%M%S}"
+    map_name = re.sub(r"[^\w.]+", "_", Path(config.map).name)
+    name = f"{map_name}-{config.algo}-seed{config.seed}-{datetime.now():%Y%m%d-%H%M%S}"
     paths = (Path("runs", name if n == 1 else f"{name}-{n}") for n in count(1))
     return next(filter(_claim, paths))
 
 
 class RunFolder:
-    """Creates the folder `out`, or a new one under runs/, and writes a run into it."""
+    """The run folder at `path`, which no other run can write until this is closed."""
 
-    def __init__(self, out: Path | None, config: Config) -> None:
-        self.path = _create(out, config)
+    def __init__(self, path: Path) -> None:
+        self.path, self.states = path, StateStore(path / LATEST.parent)
+        self._best: tuple[float, float] | None = None
+        with writing(path):
+            self._lock = os.open(path / ".lock", os.O_RDWR | os.O_CREAT, 0o666)
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.close()
+            raise UserError(f"{path} is in use by a run that is still going") from None
+        except OSError:  # some network file systems have no locks
+            pass
+
+    def begin(self, config: Config) -> None:
+        """Record the settings that the run goes on under. It is unfinished from here."""
+        if (self.path / BEST).exists():
+            self._best = checkpoint.load(self.path / BEST).score
+        with writing(self.path):
+            (self.path / SUMMARY).unlink(missing_ok=True)
         settings = yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False)
-        self._write(Path("config.yaml"), settings.encode())
-        self._metrics = (self.path / "metrics.jsonl").open("x", encoding="utf-8", buffering=1)
-        self._events = EventFileWriter(str(self.path.resolve()), flush_secs=10)
-        self._best = (-1.0, 0.0)
+        replace_file(self.path / CONFIG, settings.encode())
 
-    def record(self, row: Mapping[str, float], checkpoint: Checkpoint) -> None:
-        """Log the metrics of a test, and save the weights that played it."""
-        self._metrics.write(json.dumps(row) + "\n")
-        scalars = [Summary.Value(tag=name, simple_value=value) for name, value in row.items()]
-        summary = Summary(value=scalars)
-        self._events.add_event(
-            Event(wall_time=time.time(), step=checkpoint.env_steps, summary=summary)
-        )
-        data = checkpoint.to_bytes()
-        self._write(LATEST, data)
-        if (score := (row["test_win_rate"], row["test_return"])) >= self._best:
-            self._best = score
-            self._write(BEST, data)
+    def save_weights(self, weights: Checkpoint) -> None:
+        data = weights.to_bytes()
+        replace_file(self.path / LATEST, data)
+        if weights.score is not None and (self._best is None or weights.score >= self._best):
+            self._best = weights.score
+            replace_file(self.path / BEST, data)
 
     def write_summary(self, summary: Mapping[str, object]) -> None:
-        self._write(Path("summary.json"), f"{json.dumps(summary, indent=2)}\n".encode())
+        replace_file(self.path / SUMMARY, f"{json.dumps(summary, indent=2)}\n".encode())
+
+    def read_summary(self) -> dict[str, Any] | None:
+        try:
+            return json.loads((self.path / SUMMARY).read_bytes())
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError) as error:
+            raise UserError(f"cannot read {self.path / SUMMARY}: {error}") from None
 
     def close(self) -> None:
-        self._metrics.close()
-        self._events.close()
-
-    def _write(self, name: Path, data: bytes) -> None:
-        """Replace a file in one step, so that a crash leaves the old one or the new one."""
-        partial = self.path / name.with_suffix(".partial")
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self.path / name)
+        os.close(self._lock)

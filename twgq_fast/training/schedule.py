@@ -1,5 +1,7 @@
 """How exploration and learning follow the episodes collected."""
 
+from dataclasses import dataclass
+
 from twgq_fast.config import Config
 
 
@@ -9,6 +11,15 @@ def epsilon(config: Config, env_steps: int) -> float:
     return config.epsilon_start + progress * (config.epsilon_end - config.epsilon_start)
 
 
-def updates_due(config: Config, episodes: int) -> int:
-    """The updates that the first `episodes` earn, from the one that first fills a batch."""
-    return int(max(episodes - config.batch_size + 1, 0) * config.updates_per_episode)
+@dataclass(frozen=True, slots=True)
+class Pace:
+    """The updates that episodes earn, if replay was empty after `episodes` and `updates`."""
+
+    config: Config
+    episodes: int = 0
+    updates: int = 0
+
+    def updates_due(self, episodes: int) -> int:
+        """The total after `episodes`. They earn from the one that first fills a batch."""
+        earning = max(episodes - self.episodes - self.config.batch_size + 1, 0)
+        return self.updates + int(earning * self.config.updates_per_episode)

@@ -1,0 +1,148 @@
+"""The memory that a run will need, and what there is."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import torch
+
+from twgq_fast.config import Config
+from twgq_fast.envs.base import EnvSpec
+from twgq_fast.envs.cores import available_cores
+from twgq_fast.errors import Halted, UserError
+from twgq_fast.training.episode import step_bytes
+from twgq_fast.training.hardware import Machine
+
+RESERVE = 2**28  # for saving, testing and the rest of the machine
+MAX_DEFAULT_WORKERS = 64
+# SMAC's battles last about this share of their limit. Other episodes are taken to reach theirs.
+BATTLE_SHARE = 0.4
+_CGROUP_FILES = (  # limit, usage, and the page cache within it; v2, then v1
+    ("", "memory.max", "memory.current", ("active_file", "inactive_file")),
+    (
+        "memory",
+        "memory.limit_in_bytes",
+        "memory.usage_in_bytes",
+        ("total_active_file", "total_inactive_file"),
+    ),
+)
+
+
+def available_memory(
+    cgroup: Path = Path("/sys/fs/cgroup"), own: Path = Path("/proc/self/cgroup")
+) -> int:
+    """Bytes that can still be taken, within the limits of a container or a scheduler's job."""
+    available = psutil.virtual_memory().available
+    entries = own.read_text().splitlines() if own.exists() else []
+    groups = {Path(entry.split(":", 2)[2].lstrip("/")) for entry in entries}
+    for group in {Path()}.union(groups, *(group.parents for group in groups)):
+        for controller, limit, usage, caches in _CGROUP_FILES:
+            folder = cgroup / controller / group
+            try:
+                left = int((folder / limit).read_text()) - int((folder / usage).read_text())
+                stat = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+            except (OSError, ValueError):  # no such controller, or the limit is "max"
+                continue
+            available = min(available, left + sum(int(stat.get(name, 0)) for name in caches))
+    return available
+
+
+def _available_on(device: torch.device) -> int:
+    if device.type == "cpu":
+        return available_memory()
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + cached
+
+
+@dataclass(frozen=True, slots=True)
+class Need:
+    """Memory that is `each` bytes times a setting's value."""
+
+    what: str
+    setting: str
+    count: int
+    each: float
+    device: torch.device
+
+    @property
+    def total(self) -> float:
+        return self.count * self.each
+
+
+def _typical_rows(config: Config, spec: EnvSpec) -> float:
+    is_battle = config.env in ("sim", "smac", "smacv2")
+    return min(spec.episode_limit * (BATTLE_SHARE if is_battle else 1), config.steps) + 1
+
+
+def learning_needs(config: Config, spec: EnvSpec, machine: Machine) -> list[Need]:
+    rows, stored = _typical_rows(config, spec), step_bytes(spec, machine.storage(spec))
+    episodes = min(config.replay_episodes, int(config.steps / rows) + 1)
+    # Activations and their gradients, per agent and step, with the allocator's slack.
+    features = 24 * config.hidden_width
+    if config.algo == "twgq":
+        features += 6 * config.graph_layers * config.hidden_width + 8 * spec.n_agents
+        features += 10 * len(config.dilations) * config.temporal_width
+    update = 3 * stored + spec.n_agents * features * (machine.dtype.itemsize + 1)
+    return [
+        Need("replay", "replay_episodes", episodes, rows * stored, machine.device),
+        Need(
+            "an update",
+            "batch_size",
+            min(config.batch_size, episodes),
+            rows * update,
+            machine.device,
+        ),
+    ]
+
+
+def slot_bytes(config: Config, spec: EnvSpec) -> float:
+    """The actor's buffer for one environment, which fills up to the longest episode it has held."""
+    rows = min(2 * _typical_rows(config, spec), spec.episode_limit + 1)
+    return rows * step_bytes(spec, torch.float32)
+
+
+def environment_need(count: int, each: float) -> Need:
+    return Need("the environments", "num_envs", count, each, torch.device("cpu"))
+
+
+def default_workers(each: float, others: list[Need]) -> int:
+    """Two a core, so that one can work while another awaits its actions, if memory allows."""
+    left = available_memory() - RESERVE - sum(n.total for n in others if n.device.type == "cpu")
+    return max(min(2 * available_cores(), int(left // each), MAX_DEFAULT_WORKERS), 1)
+
+
+def check_fits(needs: list[Need]) -> None:
+    for device in {need.device for need in needs}:
+        here = [need for need in needs if need.device == device]
+        total, available = sum(need.total for need in here) + RESERVE, _available_on(device)
+        if total <= available:
+            continue
+        largest = max(here, key=lambda need: need.total)
+        fits = int(largest.count - (total - available) / largest.each)
+        parts = ", ".join(f"{_gb(need.total)} for {need.what}" for need in here)
+        raise UserError(
+            f"this run needs about {_gb(total)} of {device.type} memory ({parts}), and "
+            f"{_gb(available)} is available; lower {largest.setting}"
+            + (f" to {fits} or less" if fits > 0 else ", and the settings behind the others")
+        )
+
+
+class ReplayGuard:
+    """Stops a run whose episodes are longer than estimated, before the system kills it."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device, self._checked = device, 0
+
+    def check(self, replay_bytes: int, episodes: int) -> None:
+        if replay_bytes < self._checked + RESERVE // 8:
+            return
+        self._checked = replay_bytes
+        if (available := _available_on(self._device)) < RESERVE:
+            raise Halted(
+                f"replay has grown to {_gb(replay_bytes)}, and only {_gb(available)} of memory is "
+                f"left; resume with --set replay_episodes={episodes * 3 // 4} or less"
+            )
+
+
+def _gb(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB"
