@@ -4,6 +4,7 @@ import time
 import pytest
 import torch
 
+from tests.pool.running import wait_until
 from tests.training.countdown import Countdown
 from twgq_fast import Config
 from twgq_fast.models.layers import flatten_parameters
@@ -22,13 +23,6 @@ def connect(env, max_lag, threads=1):
 
 def take(exchange):
     return next(filter(None, (exchange.take() for _ in range(1000))))
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 @pytest.mark.parametrize("max_lag", [0, 5])

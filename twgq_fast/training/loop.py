@@ -15,7 +15,7 @@ from twgq_fast.training import logs, origins, provenance, run_folder, schedule
 from twgq_fast.training.checkpoint import FORMAT_VERSION, Checkpoint
 from twgq_fast.training.environments import Factory
 from twgq_fast.training.memory import ReplayGuard
-from twgq_fast.training.metrics import Window, edge_metrics
+from twgq_fast.training.metrics import Window
 from twgq_fast.training.observer import Observer
 from twgq_fast.training.run_folder import RunFolder
 from twgq_fast.training.startup import Parts, assemble
@@ -167,7 +167,7 @@ class _Run:
             trainer.window.check_finite()
             row = asdict(counters) | self._clocks() | score.as_metrics() | trainer.window.metrics()
             row["epsilon"] = schedule.epsilon(config, counters.env_steps)
-            row |= edge_metrics(trainer.learner.edge_logits)
+            row |= trainer.edge_metrics()
             before, self._actor_seconds = self._actor_seconds, trainer.actor.seconds
             shares = self._actor_seconds.since(before).shares()
             row |= {f"bottleneck_{name}": share for name, share in shares.items()}

@@ -10,7 +10,7 @@ import torch
 def versions() -> dict[str, str | None]:
     """Python's version and each package's, or None where it is not installed."""
     found: dict[str, str | None] = {"python": platform.python_version(), "torch": torch.__version__}
-    for package in ("twgq-fast", "triton", "numpy", "pysc2", "smac", "smacv2", "pettingzoo"):
+    for package in ("twgq-fast", "triton", "numpy", "pettingzoo"):
         found[package] = next((d.version for d in metadata.distributions(name=package)), None)
     return found
 

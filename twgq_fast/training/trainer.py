@@ -15,7 +15,7 @@ from twgq_fast.training.episode import Episode
 from twgq_fast.training.exchange import Exchange
 from twgq_fast.training.hardware import Machine
 from twgq_fast.training.learner import Learner
-from twgq_fast.training.metrics import Counters, Window
+from twgq_fast.training.metrics import Counters, Window, edge_metrics
 from twgq_fast.training.replay import Replay
 from twgq_fast.training.schedule import Pace
 from twgq_fast.training.tracing import stage
@@ -50,6 +50,7 @@ class Trainer:
             None if config.sync else machine.actor_threads,
         )
         self.counters, self.window = Counters(), Window()
+        self._saved_edges: dict[str, float] = {}
 
     def advance(self) -> bool:
         """Take an episode and make the updates it earns. False if none has ended yet."""
@@ -73,6 +74,10 @@ class Trainer:
             self.learner.update_target()
         return True
 
+    def edge_metrics(self) -> dict[str, float]:
+        """Of the latest batch, which may be from before the run was resumed."""
+        return edge_metrics(self.learner.edge_logits) or self._saved_edges
+
     def state_dict(self) -> dict[str, Any]:
         """Everything but the weights and replay's episodes. It holds until the next `advance`."""
         self.exchange.pause()
@@ -81,6 +86,7 @@ class Trainer:
             "counters": asdict(self.counters),
             "pace": {"episodes": pace.episodes, "updates": pace.updates},
             "window": self.window.state_dict(),
+            "edges": self.edge_metrics(),
             "learner": self.learner.tensors(),
             "replay_rng": self.replay.rng.bit_generator.state,
             "actor": self.actor.state_dict(),
@@ -104,6 +110,7 @@ class Trainer:
         if state["pending"]:
             self.exchange.pending.extend(episode.split(state["pending"]))
         self.window.load_state_dict(state["window"])
+        self._saved_edges = state["edges"]
         self._publish()
 
     def _publish(self) -> None:

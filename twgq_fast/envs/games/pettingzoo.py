@@ -1,7 +1,9 @@
 """PettingZoo's parallel environments, as a cooperative team."""
 
+import sys
 from collections.abc import Mapping
 from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ from numpy.typing import NDArray
 
 from twgq_fast.envs.base import EnvSpec
 from twgq_fast.envs.games.base import Game, Outcome, View
-from twgq_fast.errors import UserError
+from twgq_fast.errors import UserError, unknown_name
 
 
 def open_pettingzoo(
@@ -21,14 +23,20 @@ def open_pettingzoo(
     if not all(part.isidentifier() and part != "__main__" for part in parts):
         raise UserError(
             f"map is {module_name!r}; with env pettingzoo it names a module, "
-            "such as mpe2.simple_spread_v3"
+            "such as mpe2.simple_spread_v4"
         )
     try:
         module = import_module(module_name)
     except ImportError as error:
+        parent = module_name.rpartition(".")[0]
+        folders = getattr(sys.modules.get(parent), "__path__", [])
+        # Environments are numbered, and a package drops the old numbers.
+        siblings = [m.name for m in iter_modules(folders, f"{parent}.") if not m.ispkg]
+        if error.name == module_name and siblings:
+            raise UserError(unknown_name("map", module_name, siblings)) from error
         raise UserError(
             f"cannot import {module_name}: {error}. Install its package, or put its folder "
-            "in PYTHONPATH; a map is a module, such as mpe2.simple_spread_v3"
+            "in PYTHONPATH"
         ) from error
     if not hasattr(module, "parallel_env"):
         raise UserError(f"{module_name} is not a PettingZoo environment: it has no parallel_env")
