@@ -65,11 +65,8 @@ def lockstep(_folder):
             while len(slots):
                 playing = [games[slot] for slot in slots]
                 obs, state, avail = map(np.stack, zip(*(g.view() for g in playing), strict=True))
-                inputs = policy.inputs(slots, obs)
-                actions = policy.choose(slots, policy.values(slots, inputs), avail)
-                recorder.write(
-                    slots, inputs=inputs, state=state, avail_actions=avail, actions=actions
-                )
+                actions = policy.choose(slots, policy.values(slots, obs), avail)
+                recorder.write(slots, obs=obs, state=state, avail_actions=avail, actions=actions)
                 outcomes = list(threads.map(PymarlGame.step, playing, actions))
                 recorder.advance(slots, np.array([outcome.reward for outcome in outcomes]))
                 slots = slots[[not outcome.terminated for outcome in outcomes]]

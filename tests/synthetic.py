@@ -3,7 +3,6 @@
 import torch
 
 from twgq_fast.envs.base import EnvSpec
-from twgq_fast.models.agent import input_width
 from twgq_fast.training.episode import Episode
 from twgq_fast.training.reference import ReferenceLearner
 from twgq_kernels.selfcheck.tolerance import errors
@@ -36,7 +35,7 @@ def random_episodes(spec, lengths, seed=0, *, bootstrapping=(), dtype=torch.floa
         reward[steps:] = 0
         episodes.append(
             Episode(
-                inputs=(2 * uniform(rows, spec.n_agents, input_width(spec)) - 1).to(dtype),
+                obs=(2 * uniform(rows, spec.n_agents, spec.obs_dim) - 1).to(dtype),
                 state=(2 * uniform(rows, spec.state_dim) - 1).to(dtype),
                 avail_actions=scores >= scores.median(-1, keepdim=True).values,
                 actions=scores.argmax(-1),

@@ -11,6 +11,7 @@ from tests.synthetic import (
 from twgq_fast import Config
 from twgq_fast.models.networks import Networks
 from twgq_fast.models.reference import TemporalLayer
+from twgq_fast.training.reference import reference_inputs
 from twgq_fast.training.reference import ReferenceLearner
 from twgq_fast.training.replay import pack
 
@@ -36,7 +37,7 @@ def test_packed_agent_matches_reference(agents, settings):
     reference = reference_twin(networks, spec, config).double().agent
     episodes = random_episodes(spec, [1, 20, 3, 17])
     for episode, q in zip(episodes, unroll(networks.agent, episodes)[0], strict=True):
-        assert relative_error(q, reference(episode.inputs[None].double())[0]) < 2e-6
+        assert relative_error(q, reference(reference_inputs(episode)[None].double())[0]) < 2e-6
 
 
 @pytest.mark.parametrize("algo", ["twgq", "qmix"])
@@ -54,7 +55,7 @@ def test_stepping_any_slots_equals_the_whole_sequence(algo):
         moves = [plans[s].pop(0) for s in slots]
         fresh = [s for s, (_, t) in zip(slots, moves, strict=True) if t == 0]
         memory.reset(torch.tensor(fresh, dtype=torch.int64))
-        inputs = torch.stack([episodes[e].inputs[t] for e, t in moves])
+        inputs = torch.stack([reference_inputs(episodes[e])[t] for e, t in moves])
         q = agent.step(inputs, torch.tensor(slots), memory)
         assert relative_error(q, torch.stack([expected[e][t] for e, t in moves])) < 2e-6
 

@@ -11,6 +11,7 @@ from twgq_fast.models.networks import Networks
 from twgq_fast.training import schedule
 from twgq_fast.training.actor import Actor
 from twgq_fast.training.policy import best_available
+from twgq_fast.training.reference import reference_inputs
 from twgq_fast.training.trial import play
 
 
@@ -35,27 +36,25 @@ def test_episodes_record_what_happened(timeout_is_terminal, bootstrap_timeouts, 
         timed_out = episode.steps == 20
         assert (episode.bootstraps, episode.won) == (timed_out and bootstraps, not timed_out)
         time = torch.arange(episode.steps + episode.bootstraps)
-        obs, last_action, ids = episode.inputs.split([7, 5, 3], dim=-1)
-        assert (obs == time[:, None, None]).all()
+        assert (episode.obs == time[:, None, None]).all()
         assert (episode.state == time[:, None]).all()
         assert (episode.avail_actions[..., 0] == (time[:, None] % 2 == 0)).all()
-        assert not last_action[0].any()
-        assert torch.equal(last_action[1:], torch.eye(5)[episode.actions[:-1]])
-        assert (ids == torch.eye(3)).all()
         assert episode.reward.sum() == episode.total_reward == episode.steps
 
 
 def test_greedy_actions_are_the_references_on_the_recorded_inputs():
     episodes, reference = collect(make_env("2s3z", 3), 7, epsilon_start=0, epsilon_end=0)
     for episode in episodes:
-        q = reference(episode.inputs[None])[0].masked_fill(~episode.avail_actions, -torch.inf)
+        q = reference(reference_inputs(episode)[None])[0].masked_fill(
+            ~episode.avail_actions, -torch.inf
+        )
         taken = q.gather(-1, episode.actions[..., None])[..., 0]
         torch.testing.assert_close(taken, q.amax(-1))
 
 
 def test_each_agent_explores_by_itself_at_rate_epsilon():
     episodes, reference = collect(Countdown([20] * 200), 200, epsilon_start=0.3)
-    inputs = torch.stack([episode.inputs for episode in episodes])
+    inputs = torch.stack([reference_inputs(episode) for episode in episodes])
     q = reference(inputs).masked_fill(~episodes[0].avail_actions, -torch.inf)
     strayed = torch.stack([episode.actions for episode in episodes]) != q.argmax(-1)
     strayed = strayed[:, 1::2].float()  # odd steps offer two actions

@@ -3,6 +3,7 @@ from collections import Counter
 import torch
 
 from tests.synthetic import random_episodes, small_spec
+from twgq_fast.training.reference import reference_inputs
 from twgq_fast.training.replay import Replay, pack
 
 
@@ -22,7 +23,18 @@ def test_batch_holds_real_steps_and_a_few_idle_rows():
     batch = pack(episodes)
     assert batch.steps == batch.acted.sum() == 258
     assert 259 < len(batch.inputs) <= 259 * 17 / 16
-    assert torch.equal(batch.inputs[:259], torch.cat([episode.inputs for episode in episodes]))
+    assert torch.equal(
+        batch.inputs[:259], torch.cat([reference_inputs(episode) for episode in episodes])
+    )
     assert batch.position[198:204].tolist() == [198, 199, 0, 1, 0, 1]
     assert batch.acted[198:204].tolist() == [True, True, True, False, True, True]
     assert batch.has_next[198:204].tolist() == [True, False, True, False, True, True]
+
+
+def test_inputs_are_the_observation_the_last_action_and_the_id():
+    episodes = random_episodes(small_spec(), [3, 2])
+    obs, last_action, ids = pack(episodes).inputs.split([7, 5, 3], dim=-1)
+    assert torch.equal(obs[3:], episodes[1].obs)
+    assert not last_action[[0, 3]].any()
+    assert torch.equal(last_action[1:3], torch.eye(5)[episodes[0].actions[:-1]])
+    assert (ids == torch.eye(3)).all()

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,10 +14,18 @@ from twgq_fast.models.graph import WeightedGraph
 from twgq_fast.models.layers import Dense
 from twgq_kernels import TemporalCache, gru_sequence
 
+Array = TypeVar("Array", Tensor, np.ndarray)
+
 
 def input_width(spec: EnvSpec) -> int:
     """An agent's input is its observation, its last action as a one-hot and its id as a one-hot."""
     return spec.obs_dim + spec.n_actions + spec.n_agents
+
+
+def input_parts(inputs: Array, n_actions: int) -> tuple[Array, Array, Array]:
+    """Views of the observation, the last action and the id in `inputs` [B, N, I]."""
+    ids = inputs.shape[2] - inputs.shape[1]
+    return inputs[..., : ids - n_actions], inputs[..., ids - n_actions : ids], inputs[..., ids:]
 
 
 @dataclass(frozen=True, slots=True)

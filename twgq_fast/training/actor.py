@@ -23,7 +23,7 @@ from twgq_fast.training.trial import Trial
 
 
 class Actor:
-    """Acts with its own copy of `agent`, and stores inputs and states as `storage`.
+    """Acts with its own copy of `agent`, and stores observations and states as `storage`.
 
     Attributes:
         trial: test episodes to play between the training ones. Another thread may set it.
@@ -88,15 +88,14 @@ class Actor:
         actions = np.empty(view.avail_actions.shape[:2], np.int64)
         rows, policy = _training_rows(view, trial), self._policy
         if len(slots := view.slots.numpy()[rows]):
-            inputs = policy.inputs(slots, view.obs.numpy()[rows])
-            avail = view.avail_actions.numpy()[rows]
-            q = policy.values(slots, inputs)
+            obs, avail = view.obs.numpy()[rows], view.avail_actions.numpy()[rows]
+            q = policy.values(slots, obs)
             explores = self._rng.random((*q.shape[:2], 1)) < self._epsilon[slots]
             scores = np.where(explores, self._rng.random(q.shape, np.float32), q)
             actions[rows] = chosen = policy.choose(slots, scores, avail)
             self._recorder.write(
                 slots,
-                inputs=inputs,
+                obs=obs,
                 state=view.state.numpy()[rows],
                 avail_actions=avail,
                 actions=chosen,
@@ -124,18 +123,18 @@ class Actor:
         return episodes
 
     def _finish(self, view: Step, row: int) -> Episode:
-        slots = view.slots.numpy()[row, None]
+        slot = int(view.slots[row])
         bootstraps = self._bootstraps and bool(view.truncated[row])
         if bootstraps:
             self._recorder.write(
-                slots,
-                inputs=self._policy.inputs(slots, view.final_obs[row, None].numpy()),
+                slot,
+                obs=view.final_obs[row].numpy(),
                 state=view.final_state[row].numpy(),
                 avail_actions=view.final_avail_actions[row].numpy(),
                 actions=0,
                 reward=0,
             )
-        return self._recorder.episode(slots[0], bootstraps=bootstraps, won=bool(view.won[row]))
+        return self._recorder.episode(slot, bootstraps=bootstraps, won=bool(view.won[row]))
 
     def state_dict(self) -> dict[str, Any]:
         """Its counters and random state, and the battles under way where they can be repeated."""

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from twgq_fast.envs.base import EnvSpec
-from twgq_fast.models.agent import input_width
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -19,7 +18,7 @@ class Episode:
     step. That row's action and reward are zero and are never learned from.
     """
 
-    inputs: Tensor  # [R, N, I]
+    obs: Tensor  # [R, N, O]
     state: Tensor  # [R, D]
     avail_actions: Tensor  # [R, N, A] bool
     actions: Tensor  # [R, N] int64
@@ -36,7 +35,7 @@ class Episode:
         return sum(getattr(self, name).nbytes for name in TENSOR_FIELDS)
 
 
-TENSOR_FIELDS = ("inputs", "state", "avail_actions", "actions", "reward")
+TENSOR_FIELDS = ("obs", "state", "avail_actions", "actions", "reward")
 _SCALAR_FIELDS = {
     "steps": torch.int64,
     "bootstraps": torch.bool,
@@ -52,7 +51,7 @@ def step_layout(
 ) -> dict[str, tuple[tuple[int, ...], torch.dtype]]:
     """The shape and dtype of one row of each tensor field."""
     return {
-        "inputs": ((spec.n_agents, input_width(spec)), storage),
+        "obs": ((spec.n_agents, spec.obs_dim), storage),
         "state": ((spec.state_dim,), storage),
         "avail_actions": ((spec.n_agents, spec.n_actions), torch.bool),
         "actions": ((spec.n_agents,), torch.int64),

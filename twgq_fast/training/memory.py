@@ -14,6 +14,7 @@ from twgq_fast.training.episode import step_bytes
 from twgq_fast.training.hardware import Machine
 
 RESERVE = 2**28  # for saving, testing and the rest of the machine
+LIBRARIES = 400 * 10**6  # what their caches of compiled products grow to
 MAX_DEFAULT_WORKERS = 64
 # SMAC's battles last about this share of their limit. Other episodes are taken to reach theirs.
 BATTLE_SHARE = 0.4
@@ -82,7 +83,7 @@ def learning_needs(config: Config, spec: EnvSpec, machine: Machine) -> list[Need
     if config.algo == "twgq":
         features += 6 * config.graph_layers * config.hidden_width + 8 * spec.n_agents
         features += 10 * len(config.dilations) * config.temporal_width
-    update = 3 * stored + spec.n_agents * features * (machine.dtype.itemsize + 1)
+    update = 4 * stored + 1.5 * spec.n_agents * features * (machine.dtype.itemsize + 1)
     return [
         Need("replay", "replay_episodes", episodes, rows * stored, machine.device),
         Need(
@@ -105,16 +106,20 @@ def environment_need(count: int, each: float) -> Need:
     return Need("the environments", "num_envs", count, each, torch.device("cpu"))
 
 
+def _total(needs: list[Need]) -> float:
+    return RESERVE + LIBRARIES + sum(need.total for need in needs)
+
+
 def default_workers(each: float, others: list[Need]) -> int:
     """Two a core, so that one can work while another awaits its actions, if memory allows."""
-    left = available_memory() - RESERVE - sum(n.total for n in others if n.device.type == "cpu")
+    left = available_memory() - _total([need for need in others if need.device.type == "cpu"])
     return max(min(2 * available_cores(), int(left // each), MAX_DEFAULT_WORKERS), 1)
 
 
 def check_fits(needs: list[Need]) -> None:
     for device in {need.device for need in needs}:
         here = [need for need in needs if need.device == device]
-        total, available = sum(need.total for need in here) + RESERVE, _available_on(device)
+        total, available = _total(here), _available_on(device)
         if total <= available:
             continue
         largest = max(here, key=lambda need: need.total)

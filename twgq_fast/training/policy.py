@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 
 from twgq_fast.envs.base import EnvSpec
-from twgq_fast.models.agent import Agent, input_width
+from twgq_fast.models.agent import Agent, input_parts, input_width
 
 
 def best_available(scores: NDArray, avail_actions: NDArray) -> NDArray:
@@ -24,18 +24,12 @@ class Policy:
         self._one_hot = np.eye(spec.n_actions, dtype=np.float32)
         self._ids = np.eye(spec.n_agents, dtype=np.float32)
 
-    def inputs(self, slots: NDArray, obs: NDArray) -> NDArray:
-        """The network's inputs [B, N, I] for the `obs` [B, N, O] of `slots` [B]."""
-        spec = self._spec
-        inputs = np.empty((len(slots), spec.n_agents, input_width(spec)), np.float32)
-        inputs[..., : spec.obs_dim] = obs
-        inputs[..., spec.obs_dim : -spec.n_agents] = self._last_actions[slots]
-        inputs[..., -spec.n_agents :] = self._ids
-        return inputs
-
     @torch.inference_mode()
-    def values(self, slots: NDArray, inputs: NDArray) -> NDArray:
-        """Advance the memory of `slots` by `inputs`, and return Q-values [B, N, A]."""
+    def values(self, slots: NDArray, obs: NDArray) -> NDArray:
+        """Advance the memory of `slots` [B] by `obs` [B, N, O], and return Q-values [B, N, A]."""
+        inputs = np.empty((*obs.shape[:2], input_width(self._spec)), np.float32)
+        seen, last_actions, ids = input_parts(inputs, self._spec.n_actions)
+        seen[:], last_actions[:], ids[:] = obs, self._last_actions[slots], self._ids
         q = self._agent.step(self._on_device(inputs), self._on_device(slots), self._memory)
         return q.cpu().numpy()
 

@@ -10,7 +10,7 @@ from twgq_fast.training.episode import Episode, step_layout
 
 
 class Recorder:
-    """One row per step for each slot. Finished episodes hold inputs and states as `storage`."""
+    """One row per step for each slot. Episodes hold observations and states as `storage`."""
 
     def __init__(self, spec: EnvSpec, slots: int, storage: torch.dtype) -> None:
         self._stored = step_layout(spec, storage)

@@ -26,11 +26,22 @@ class PaddedBatch(NamedTuple):
     filled: Tensor  # [B, T] 1 on real transitions
 
 
+def reference_inputs(episode: Episode) -> Tensor:
+    """[R, N, I]: each agent's observation, last action and id."""
+    rows, agents, actions = episode.avail_actions.shape
+    taken = nn.functional.one_hot(episode.actions, actions).to(episode.obs)
+    last_actions = torch.cat([torch.zeros_like(taken[:1]), taken[:-1]])
+    ids = torch.eye(agents).to(episode.obs).expand(rows, -1, -1)
+    return torch.cat([episode.obs, last_actions, ids], dim=-1)
+
+
 def pad_episodes(episodes: Sequence[Episode], dtype: torch.dtype = torch.float32) -> PaddedBatch:
     longest = max(episode.steps for episode in episodes)
 
     def padded(field: str, rows: int) -> Tensor:
-        tensors = [getattr(episode, field) for episode in episodes]
+        tensors = [
+            reference_inputs(e) if field == "inputs" else getattr(e, field) for e in episodes
+        ]
         tensors.append(tensors[0].new_zeros(longest + 1, *tensors[0].shape[1:]))
         return pad_sequence(tensors, batch_first=True)[:-1, :rows]
 

@@ -8,14 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from twgq_fast.models.agent import input_parts
 from twgq_fast.training.episode import TENSOR_FIELDS, Episode
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Batch:
-    """Episodes end to end, S rows in all. The first five fields are as in `Episode`."""
+    """Episodes end to end, S rows in all. `state` to `reward` are as in `Episode`."""
 
-    inputs: Tensor
+    inputs: Tensor  # [S, N, I]
     state: Tensor
     avail_actions: Tensor
     actions: Tensor
@@ -50,12 +51,23 @@ def pack(episodes: Sequence[Episode]) -> Batch:
         "acted": position < np.repeat(steps, lengths),
         "has_next": position + 1 < np.repeat(lengths, lengths),
     }
-    return Batch(
-        **{name: torch.cat(tensors) for name, tensors in fields.items()},
-        **{name: torch.from_numpy(a).to(device, non_blocking=True) for name, a in layout.items()},
-        lengths=lengths,
-        steps=sum(steps),
-    )
+    obs = fields.pop("obs")
+    rows = {name: torch.cat(tensors) for name, tensors in fields.items()}
+    rows |= {name: torch.from_numpy(a).to(device, non_blocking=True) for name, a in layout.items()}
+    inputs = _inputs(obs, rows["actions"], rows["position"], rows["avail_actions"].shape[-1])
+    return Batch(inputs=inputs, **rows, lengths=lengths, steps=sum(steps))
+
+
+def _inputs(obs: list[Tensor], actions: Tensor, position: Tensor, n_actions: int) -> Tensor:
+    """Adds the one-hots, which replay does not store, to the episodes' `obs`."""
+    rows, agents = actions.shape
+    inputs = obs[0].new_empty(rows, agents, obs[0].shape[-1] + n_actions + agents)
+    seen, last_actions, ids = input_parts(inputs, n_actions)
+    torch.cat(obs, out=seen)
+    has_last = (position > 0).to(inputs.dtype)[:, None, None].expand(-1, agents, 1)
+    last_actions.zero_().scatter_(-1, actions.roll(1, 0)[..., None], has_last)
+    ids.copy_(torch.eye(agents, dtype=inputs.dtype, device=inputs.device))
+    return inputs
 
 
 class Replay:

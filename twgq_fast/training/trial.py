@@ -57,7 +57,7 @@ class Trial:
         slots = view.slots.numpy()
         if len(rows := np.flatnonzero(self.playing[slots])):
             slots, policy = slots[rows], self._policy
-            q = policy.values(slots, policy.inputs(slots, view.obs.numpy()[rows]))
+            q = policy.values(slots, view.obs.numpy()[rows])
             actions[rows] = policy.choose(slots, q, view.avail_actions.numpy()[rows])
 
     def observe(self, view: Step) -> None:

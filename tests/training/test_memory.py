@@ -1,0 +1,93 @@
+import re
+
+import pytest
+import torch
+
+from tests.training.test_resume import config
+from twgq_fast import Config, make_env, resume, train
+from twgq_fast.errors import TrainingError, UserError
+from twgq_fast.training import memory
+from twgq_fast.training.episode import step_bytes
+from twgq_fast.training.observer import Observer
+from twgq_fast.training.recorder import Recorder
+from twgq_fast.training.replay import Replay
+
+
+def test_replay_grows_with_the_steps_played():
+    spec = make_env("27m_vs_30m").spec
+    recorder, replay = Recorder(spec, 1, torch.bfloat16), Replay(2, torch.device("cpu"), 0)
+    for steps in (180, 20, 80):
+        recorder.steps[0] = steps
+        replay.add(recorder.episode(0, bootstraps=False, won=False))
+    tensors = [t for e in replay.episodes for t in (e.obs, e.state, e.avail_actions, e.actions)]
+    held = sum(tensor.untyped_storage().nbytes() for tensor in tensors) + 4 * 100
+    assert held == replay.nbytes == 100 * step_bytes(spec, torch.bfloat16)
+    assert 5000 * held / 2 < 5e9
+
+
+@pytest.mark.parametrize(
+    ("settings", "culprit"),
+    [
+        ({"replay_episodes": 10**6, "steps": 10**9}, "replay_episodes"),
+        ({"batch_size": 1024}, "batch_size"),
+        ({"num_envs": 4096}, "num_envs"),
+    ],
+)
+def test_a_run_that_cannot_fit_is_refused_with_a_value_that_does(
+    tmp_path, monkeypatch, settings, culprit
+):
+    class Started(Observer):
+        def started(self, *_):
+            raise InterruptedError
+
+    monkeypatch.setattr(memory, "available_memory", lambda: 8 * 10**9)
+    with pytest.raises(UserError, match=rf"8.0 GB is available; lower {culprit} to") as refusal:
+        train(Config(map="27m_vs_30m", device="cpu", **settings), tmp_path)
+    assert not any(tmp_path.iterdir())
+    fits = int(re.search(r"to (\d+) or less", str(refusal.value))[1])
+    with pytest.raises(InterruptedError):
+        train(Config(map="27m_vs_30m", **settings | {culprit: fits}), tmp_path, observer=Started())
+
+
+def test_a_short_run_needs_only_the_replay_it_can_fill(tmp_path):
+    assert train(config(steps=100, replay_episodes=10**12), tmp_path)["status"] == "finished"
+
+
+def test_replay_that_outgrows_the_estimate_stops_a_run_that_can_be_resumed(tmp_path, monkeypatch):
+    class Shortage(Observer):
+        def started(self, *_):
+            patch.setattr(memory, "available_memory", lambda: 0)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(memory, "RESERVE", 8 * 100_000)
+        with pytest.raises(TrainingError, match=r"resume with --set replay_episodes=\d+"):
+            train(config(device="cpu"), tmp_path, observer=Shortage())
+    assert len(list(tmp_path.glob("checkpoints/*/replay-*"))) == 1
+    assert resume(tmp_path, settings={"replay_episodes": 5})["status"] == "finished"
+
+
+@pytest.mark.parametrize(
+    ("own", "folder", "limit", "usage", "stat"),
+    [
+        ("0::/", "", "memory.max", "memory.current", "inactive_file"),
+        ("0::/jobs/7/step", "jobs/7", "memory.max", "memory.current", "active_file"),
+        (
+            "4:memory:/job",
+            "memory/job",
+            "memory.limit_in_bytes",
+            "memory.usage_in_bytes",
+            "total_inactive_file",
+        ),
+    ],
+)
+def test_a_containers_limit_counts_but_not_its_page_cache(
+    tmp_path, own, folder, limit, usage, stat
+):
+    (group := tmp_path / folder).mkdir(parents=True, exist_ok=True)
+    (tmp_path / "own").write_text(own + "\n")
+    (group / usage).write_text("700\n")
+    (group / "memory.stat").write_text(f"anon 500\n{stat} 200\n")
+    (group / limit).write_text("1000\n")
+    assert memory.available_memory(tmp_path, tmp_path / "own") == 500
+    (group / limit).write_text("max\n")
+    assert memory.available_memory(tmp_path, tmp_path / "own") > 10**8
