@@ -52,7 +52,7 @@ def stages(device: str, scratch: Path) -> list[Stage]:
         Stage(
             "Benchmarks",
             [*pytest, "bench", "--benchmark-only", "--benchmark-quiet", "--benchmark-max-time=0.3",
-             "-k", f"not {other_device} and not smax"],
+             "-k", f"not {other_device} and not smax and not pool"],
             TOTAL_SECONDS,
         ),
     ]  # fmt: skip

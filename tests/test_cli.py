@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -66,7 +67,7 @@ def test_a_terminal_gets_a_live_bar(tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_saves_and_exits(tmp_path, number):
+def test_a_signal_saves_and_exits(twgq, tmp_path, number):
     command = [*COMMAND, "train", "--map", "3m", "--out", tmp_path]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         process.stdout.readline()
@@ -74,6 +75,9 @@ def test_a_signal_saves_and_exits(tmp_path, number):
         assert "Interrupted" in process.stdout.read()
     assert process.returncode == 128 + number
     assert json.loads((tmp_path / "summary.json").read_text())["status"] == "interrupted"
+    status, out, _ = twgq("resume", tmp_path, "--steps", "3e4", "--set", "test_episodes=5")
+    assert status == 0
+    assert re.search("(?s)Resuming after.*Finished after 30,0.*over 5 simulator episodes", out)
 
 
 def test_help_does_not_import_torch():
@@ -104,6 +108,13 @@ def test_eval_repeats_under_a_seed(twgq, trained):
         ("train --map 3m --config absent.yaml", "cannot read absent.yaml"),
         ("train --map 3m --out /dev/null/run", "cannot create the run folder"),
         ("train", "--map 3m"),
+        ("train --map 3m --set env_args.step_mul=4", "the simulator takes none"),
+        ("train --map 3m --env smac --set env_args.seed=4", "all workers would share"),
+        ("train --map 3m --env factory", "from Python"),
+        ("train --map absent --env pettingzoo", "cannot import absent"),
+        ("train --map 3m --init-from absent", "absent does not exist"),
+        ("resume absent", "absent does not exist"),
+        ("resume .", "not a run folder"),
         ("eval absent", "absent does not exist"),
         ("eval .", "not a run folder"),
     ],

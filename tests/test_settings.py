@@ -70,6 +70,13 @@ def test_mistakes_are_named(assignment, message):
         gather_config(None, {"map": "3m"}, [assignment])
 
 
+def test_env_args_merge_at_every_depth(tmp_path):
+    file = tmp_path / "settings.yaml"
+    file.write_text("map: 3m\nenv: smacv2\nenv_args: {a: 1, b: {c: 2, d: 5e-4}}")
+    config = gather_config(file, {}, ["env_args.b.c=[3]", "env_args.e=text"])
+    assert config.env_args == {"a": 1, "b": {"c": [3], "d": 0.0005}, "e": "text"}
+
+
 def test_manual_lists_exactly_the_settings():
     page = (Path(__file__).parents[1] / "docs" / "configuration.md").read_text(encoding="utf-8")
     section = page.split("## Settings")[1].split("\n## ")[0]

@@ -142,7 +142,8 @@ def test_an_interrupted_run_skips_its_test_and_resumes_with_new_seeds(tmp_path):
 
     first = train(toy_config(), tmp_path, env_factory=Counting, observer=Stopper(), stop=stop)
     assert (first["status"], first["test_win_rate"]) == ("interrupted", None)
-    assert evaluate(tmp_path, episodes=3, env_factory=Counting)["env_steps"] == first["env_steps"]
+    result = evaluate(tmp_path, episodes=3, env_factory=Counting, settings={"env_args.length": 7})
+    assert (result["env_steps"], result["test_length"]) == (first["env_steps"], 7)
     with pytest.raises(UserError, match="needs env_factory"):
         resume(tmp_path)
     before = saved_replay(tmp_path)

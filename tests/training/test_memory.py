@@ -46,7 +46,11 @@ def test_a_run_that_cannot_fit_is_refused_with_a_value_that_does(
     assert not any(tmp_path.iterdir())
     fits = int(re.search(r"to (\d+) or less", str(refusal.value))[1])
     with pytest.raises(InterruptedError):
-        train(Config(map="27m_vs_30m", **settings | {culprit: fits}), tmp_path, observer=Started())
+        train(
+            Config(map="27m_vs_30m", device="cpu", **settings | {culprit: fits}),
+            tmp_path,
+            observer=Started(),
+        )
 
 
 def test_a_short_run_needs_only_the_replay_it_can_fill(tmp_path):
@@ -61,7 +65,7 @@ def test_replay_that_outgrows_the_estimate_stops_a_run_that_can_be_resumed(tmp_p
     with monkeypatch.context() as patch:
         patch.setattr(memory, "RESERVE", 8 * 100_000)
         with pytest.raises(TrainingError, match=r"resume with --set replay_episodes=\d+"):
-            train(config(device="cpu"), tmp_path, observer=Shortage())
+            train(config(), tmp_path, observer=Shortage())
     assert len(list(tmp_path.glob("checkpoints/*/replay-*"))) == 1
     assert resume(tmp_path, settings={"replay_episodes": 5})["status"] == "finished"
 

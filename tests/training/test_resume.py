@@ -26,6 +26,7 @@ SETTINGS = SMALL | {
     "map": "3m",
     "steps": 3000,
     "sync": True,
+    "device": "cpu",
     "threads": 1,
     "num_envs": 6,
     "test_interval": 500,
@@ -202,6 +203,18 @@ def test_a_full_disk_leaves_the_saved_states_whole(tmp_path, monkeypatch, unbrok
     assert_same_run(tmp_path, unbroken)
 
 
+def test_training_goes_on_during_a_save_and_stops_if_that_fails(tmp_path, monkeypatch):
+    progress = Stopper(1000)
+
+    def slow_and_full(episodes):
+        assert progress.stop.wait(60)
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(saved_state.episode, "join", slow_and_full)
+    with pytest.raises(TrainingError, match="No space left"):
+        train(config(steps=10**6, num_envs=1, checkpoint_seconds=1e-9), tmp_path, observer=progress)
+
+
 @pytest.mark.parametrize("name", ["state", "weights", "replay-0000"])
 def test_a_damaged_state_gives_way_to_the_one_before(tmp_path, unbroken, name):
     until(1000, train, config(), tmp_path)
@@ -297,5 +310,5 @@ def test_a_run_folder_of_format_2_still_resumes(tmp_path):
     folder = shutil.copytree(HERE / "format_2", tmp_path / "run")
     before = json.loads((folder / "summary.json").read_text())
     summary = resume(folder, steps=before["env_steps"] + 300)
-    assert summary["updates"] == (summary["episodes"] - 3) // 4 > before["updates"]
+    assert summary["updates"] == (summary["episodes"] - 15) // 4 > before["updates"]
     assert evaluate(folder, episodes=100)["test_win_rate"] > 0.6

@@ -76,7 +76,7 @@ def evaluate(
 
 
 def _config(trained: Config, changes: dict[str, Any], settings: Mapping[str, Any]) -> Config:
-    if others := [key for key in settings if key not in ENV_SETTINGS]:
+    if others := [key for key in settings if key.partition(".")[0] not in ENV_SETTINGS]:
         raise UserError(f"eval cannot change {others[0]}; it takes {', '.join(ENV_SETTINGS)}")
     dropped = {"sync", "threads", "stop_at_win_rate"}
     env = str(changes.get("env", trained.env)).lower()

@@ -3,11 +3,11 @@
 import threading
 from collections import deque
 
-import torch
 from torch import Tensor
 
 from twgq_fast.training.actor import Actor
 from twgq_fast.training.episode import Episode
+from twgq_fast.training.hardware import use_threads
 from twgq_fast.training.tracing import stage
 
 PATIENCE = 0.05  # seconds that the learner waits for an episode before it looks up
@@ -71,8 +71,7 @@ class Exchange:
 
     def _act(self, threads: int) -> None:
         try:
-            torch.get_num_threads()  # a thread's first query sets its count, and would undo ours
-            torch.set_num_threads(threads)
+            use_threads(threads)
             while not self._pausing:
                 self._step_actor()
         except BaseException as error:

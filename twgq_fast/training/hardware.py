@@ -134,6 +134,12 @@ def keep_freed_memory() -> None:
         mallopt(mmap_max, 0)
 
 
+def use_threads(count: int) -> None:
+    """Set how many threads the calling thread's tensor operations use."""
+    torch.get_num_threads()  # a thread's first query sets its count, and would undo ours
+    torch.set_num_threads(count)
+
+
 @contextmanager
 def torch_threads(count: int) -> Iterator[None]:
     before = torch.get_num_threads()

@@ -109,7 +109,7 @@ class _Run:
                 self._save()
             self._observer.started(self._config, self._folder.path, str(self._machine.device))
             if saved is not None:
-                self._plan_save(0)
+                self._plan_save()
                 self._observer.resumed(self._trainer.counters.env_steps)
             try:
                 return self._finish(self._learn())
@@ -124,8 +124,6 @@ class _Run:
                 self._advance()
             elif self._reached_goal(self._test()):
                 return "reached_win_rate"
-            if time.perf_counter() >= self._next_save:
-                self._save()
         return status
 
     def _ending(self) -> str | None:
@@ -134,12 +132,14 @@ class _Run:
         return "interrupted" if self._stop.is_set() else None
 
     def _advance(self) -> bool:
-        """Learn from an episode if there is one. False once the run should end."""
+        """Learn from an episode if there is one, and save if due. False once the run should end."""
         trainer = self._trainer
         if trainer.advance():
             self._observer.advanced(trainer.counters.env_steps)
             self._guard.check(trainer.replay.nbytes, len(trainer.replay.episodes))
         self._record_worker_events()
+        if not self._folder.states.is_busy() and time.perf_counter() >= self._next_save:
+            self._save(wait=False)
         return not self._ending()
 
     def _record_worker_events(self) -> None:
@@ -191,8 +191,8 @@ class _Run:
         trainer = self._trainer
         return Checkpoint.of(trainer.learner.networks, self._config, trainer.counters.env_steps)
 
-    def _save(self) -> None:
-        start, trainer = time.perf_counter(), self._trainer
+    def _save(self, *, wait: bool = True) -> None:
+        trainer = self._trainer
         with stage("save"):
             trainer.exchange.pause()
             self._record_worker_events()
@@ -202,11 +202,13 @@ class _Run:
             tree = {"trainer": trainer.state_dict(), "loop": loop}
             replay = trainer.replay.episodes if self._config.checkpoint_replay else ()
             self._folder.states.save(self._weights(), tree, replay)
-        self._plan_save(time.perf_counter() - start)
+            if wait:
+                self._folder.states.wait()
+        self._plan_save()
 
-    def _plan_save(self, cost: float) -> None:
+    def _plan_save(self) -> None:
         """A young run saves more often, so that a crash takes no more than a third of it."""
-        wait = max(self._clocks()["wall_seconds"] / 2, FIRST_SAVE_SECONDS, 50 * cost)
+        wait = max(self._clocks()["wall_seconds"] / 2, FIRST_SAVE_SECONDS)
         self._next_save = time.perf_counter() + min(wait, self._config.checkpoint_seconds)
 
     def _clocks(self) -> dict[str, float]:

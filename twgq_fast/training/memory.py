@@ -85,7 +85,13 @@ def learning_needs(config: Config, spec: EnvSpec, machine: Machine) -> list[Need
         features += 10 * len(config.dilations) * config.temporal_width
     update = 4 * stored + 1.5 * spec.n_agents * features * (machine.dtype.itemsize + 1)
     return [
-        Need("replay", "replay_episodes", episodes, rows * stored, machine.device),
+        Need(
+            f"replay at {rows - 1:,.0f} steps an episode",
+            "replay_episodes",
+            episodes,
+            rows * stored,
+            machine.device,
+        ),
         Need(
             "an update",
             "batch_size",

@@ -54,7 +54,7 @@ def check_resumable(path: Path) -> None:
         raise UserError(
             f"{path} holds weights but no saved state, so it cannot be resumed; "
             f"start a new run from them with `twgq train --config {path / CONFIG} "
-            f"--init-from {path}`"
+            f"--init-from {path} --set epsilon_start=0.05`"
         )
 
 

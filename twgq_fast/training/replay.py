@@ -63,7 +63,10 @@ def _inputs(obs: list[Tensor], actions: Tensor, position: Tensor, n_actions: int
     rows, agents = actions.shape
     inputs = obs[0].new_empty(rows, agents, obs[0].shape[-1] + n_actions + agents)
     seen, last_actions, ids = input_parts(inputs, n_actions)
-    torch.cat(obs, out=seen)
+    if inputs.is_cpu:
+        torch.cat(obs, out=seen)
+    else:  # two launches, rather than one per episode
+        seen.copy_(torch.cat(obs))
     has_last = (position > 0).to(inputs.dtype)[:, None, None].expand(-1, agents, 1)
     last_actions.zero_().scatter_(-1, actions.roll(1, 0)[..., None], has_last)
     ids.copy_(torch.eye(agents, dtype=inputs.dtype, device=inputs.device))

@@ -110,4 +110,5 @@ class RunFolder:
             raise UserError(f"cannot read {self.path / SUMMARY}: {error}") from None
 
     def close(self) -> None:
+        self.states.close()
         os.close(self._lock)

@@ -3,7 +3,9 @@
 import json
 import re
 import shutil
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,7 @@ from twgq_fast.errors import UserError
 from twgq_fast.training import checkpoint, episode
 from twgq_fast.training.checkpoint import Checkpoint
 from twgq_fast.training.episode import Episode
+from twgq_fast.training.hardware import use_threads
 
 WEIGHTS, REST = "weights.safetensors", "state.safetensors"
 REPLAY_FILE_BYTES = 2**25  # replay is copied one file at a time, so saving takes little memory
@@ -40,6 +43,10 @@ class StateStore:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._latest: Path | None = None  # that is known to be whole
+        # Copies need no team of threads beside the learner's.
+        self._writer = ThreadPoolExecutor(1, "saver", use_threads, (1,))
+        self._job: Future[None] | None = None
+        self._is_closed = False
 
     def load(self, warn: Callable[[str], None]) -> SavedState | None:
         """The latest state that can be read, or None if none has been saved."""
@@ -59,7 +66,29 @@ class StateStore:
         return None
 
     def save(self, weights: Checkpoint, tree: dict[str, Any], replay: Iterable[Episode]) -> None:
-        """Add a state. `tree` holds dictionaries, JSON values and tensors."""
+        """Copy a state, and write it in the background. `tree` holds JSON values and tensors."""
+        self.wait()
+        groups = deque(_groups(replay))
+        small_files = {REST: _encode_tree(tree, len(groups)), WEIGHTS: weights.to_bytes()}
+        self._job = self._writer.submit(self._write, small_files, groups)
+
+    def is_busy(self) -> bool:
+        """Whether a state is being written. Raises the error of a write that has failed."""
+        if self._job is not None and self._job.done():
+            self.wait()
+        return self._job is not None
+
+    def wait(self) -> None:
+        job, self._job = self._job, None
+        if job is not None:
+            job.result()
+
+    def close(self) -> None:
+        """Give up a state that is still being written."""
+        self._is_closed = True
+        self._writer.shutdown()
+
+    def _write(self, small_files: dict[str, bytes], groups: deque[list[Episode]]) -> None:
         older = self._numbered()
         path = self._folder / f"state-{max(older, default=0) + 1:05}"
         partial = self._folder / "state.partial"
@@ -67,7 +96,14 @@ class StateStore:
             try:
                 shutil.rmtree(partial, ignore_errors=True)
                 partial.mkdir()
-                _write(partial, weights, tree, replay)
+                for index in range(len(groups)):
+                    if self._is_closed:
+                        return
+                    # Let go of each group at once, since replay may be dropping its episodes.
+                    data = checkpoint.encode(episode.join(groups.popleft()))
+                    files.write_through(_replay_file(partial, index), data)
+                for name, data in small_files.items():
+                    files.write_through(partial / name, data)
                 files.sync_folder(partial)
                 partial.rename(path)
                 files.sync_folder(self._folder)
@@ -98,12 +134,7 @@ def _groups(episodes: Iterable[Episode]) -> Iterator[list[Episode]]:
         yield group
 
 
-def _write(
-    folder: Path, weights: Checkpoint, tree: dict[str, Any], replay: Iterable[Episode]
-) -> None:
-    groups = list(_groups(replay))
-    for index, group in enumerate(groups):
-        files.write_through(_replay_file(folder, index), checkpoint.encode(episode.join(group)))
+def _encode_tree(tree: dict[str, Any], replay_files: int) -> bytes:
     tensors: dict[str, Tensor] = {}
 
     def set_aside(tensor: Tensor) -> dict[str, str]:
@@ -112,9 +143,7 @@ def _write(
         return {"$tensor": name}
 
     text = json.dumps(tree, default=set_aside)
-    rest = checkpoint.encode(tensors, tree=text, replay_files=len(groups))
-    files.write_through(folder / REST, rest)
-    files.write_through(folder / WEIGHTS, weights.to_bytes())
+    return checkpoint.encode(tensors, tree=text, replay_files=replay_files)
 
 
 def _read(folder: Path) -> SavedState:
