@@ -124,7 +124,7 @@ def test_metrics_name_the_bottleneck(tmp_path, monkeypatch, slow):
 def test_default_workers_follow_cores_and_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(memory, "available_cores", lambda: 3)
     assert Config(map="toy", env="smac").num_envs is None
-    for gigabytes, workers in [(100, 6), (4.9, 4), (0.1, 1)]:
+    for gigabytes, workers in [(100, 6), (6, 4), (0.1, 1)]:
         monkeypatch.setattr(memory, "available_memory", lambda size=gigabytes: size * 2**30)
         assert memory.default_workers(2**30, []) == workers
     monkeypatch.setattr(memory, "available_memory", lambda: 2**40)

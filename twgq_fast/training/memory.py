@@ -16,6 +16,7 @@ from twgq_fast.training.hardware import Machine
 RESERVE = 2**28  # for saving, testing and the rest of the machine
 LIBRARIES = 400 * 10**6  # what their caches of compiled products grow to
 MAX_DEFAULT_WORKERS = 64
+WORKER_SHARE = 0.8  # of the memory left, since theirs is only an estimate
 # SMAC's battles last about this share of their limit. Other episodes are taken to reach theirs.
 BATTLE_SHARE = 0.4
 _CGROUP_FILES = (  # limit, usage, and the page cache within it; v2, then v1
@@ -119,7 +120,7 @@ def _total(needs: list[Need]) -> float:
 def default_workers(each: float, others: list[Need]) -> int:
     """Two a core, so that one can work while another awaits its actions, if memory allows."""
     left = available_memory() - _total([need for need in others if need.device.type == "cpu"])
-    return max(min(2 * available_cores(), int(left // each), MAX_DEFAULT_WORKERS), 1)
+    return max(min(2 * available_cores(), int(WORKER_SHARE * left / each), MAX_DEFAULT_WORKERS), 1)
 
 
 def check_fits(needs: list[Need]) -> None:

@@ -110,7 +110,7 @@ class Launcher:
         )
 
     def close(self) -> None:
-        self._reaper.communicate()
+        self._reaper.communicate(b"0\n")  # a fork of this process would keep the pipe open
         self._recipe.close()
         self.rows.close()
 

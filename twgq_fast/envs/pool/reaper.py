@@ -1,7 +1,7 @@
 """A process that outlives the trainer just long enough to end its workers and their games.
 
-It reads process groups to add (positive) and to forget (negative), one a line. Its input ends when
-the trainer does, however that happens, so it reaches workers that are frozen too.
+It reads process groups to add (positive) and to forget (negative), one a line, up to a zero. Its
+input also ends when the trainer does, however that happens. Its SIGKILL reaches frozen workers too.
 """
 
 import os
@@ -10,6 +10,7 @@ import signal
 import sys
 import time
 from contextlib import suppress
+from itertools import takewhile
 
 
 def kill_group(group: int) -> None:
@@ -21,7 +22,7 @@ def main(folder: str) -> None:
     # A scheduler sends this to every process of a job, and the trainer may yet need reaping after.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     groups: set[int] = set()
-    for group in map(int, sys.stdin):
+    for group in takewhile(bool, map(int, sys.stdin)):
         if group > 0:
             groups.add(group)
         else:
