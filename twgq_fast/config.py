@@ -106,6 +106,7 @@ class Config(BaseModel):
     td_lambda: Share = 0.0
     double_q: bool = True
     bootstrap_timeouts: bool = False
+    normalize_rewards: bool = False
     batch_size: Annotated[Count, Field(le=4096)] = 32
     replay_episodes: Count = 5000
     updates_per_episode: Annotated[Real, Field(gt=0, le=64)] = 1.0
@@ -130,8 +131,11 @@ class Config(BaseModel):
         if preset not in get_args(Preset):
             raise ValueError(unknown_name("preset", preset, get_args(Preset)))
         defaults = read_yaml(PRESETS / f"{preset}.yaml")
-        if str(given.get("env", "sim")).lower() != "sim":
+        env = str(given.get("env", "sim")).lower()
+        if env != "sim":
             defaults.pop("num_envs", None)  # processes follow the machine
+        if env == "pettingzoo":
+            defaults["normalize_rewards"] = True  # the presets suit rewards of SMAC's size
         if given.get("init_from") is not None:
             # Random play would undo what the weights have learned.
             end = cls.model_fields["epsilon_end"].default

@@ -101,7 +101,6 @@ def test_a_team_learns_to_reach_its_landmark(tmp_path):
         sync=True,
         hidden_width=64,
         batch_size=16,
-        gamma=0.9,
         epsilon_steps=4000,
         updates_per_episode=1,
         target_update_episodes=20,

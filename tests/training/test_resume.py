@@ -93,7 +93,10 @@ def assert_same_run(folder, unbroken):
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"algo": "qmix", "preset": "paper", "map": "2s3z", "precision": "fp32", "steps": 2400}],
+    [
+        {"normalize_rewards": True},
+        {"algo": "qmix", "preset": "paper", "map": "2s3z", "precision": "fp32", "steps": 2400},
+    ],
 )
 def test_a_run_stopped_again_and_again_is_the_unbroken_one(tmp_path, monkeypatch, settings):
     monkeypatch.setattr(saved_state, "REPLAY_FILE_BYTES", 50_000)

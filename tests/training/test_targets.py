@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.synthetic import random_episodes, small_spec
 from twgq_fast.training.reference import pad_episodes, reference_targets
 from twgq_fast.training.replay import pack
-from twgq_fast.training.targets import td_targets
+from twgq_fast.training.targets import normalized, td_targets
 
 
 def fast(episodes, values, gamma, td_lambda):
@@ -58,3 +58,16 @@ def test_packed_targets_match_the_padded_recursion(shapes, gamma, td_lambda):
     values = [episode.state[:, 0] for episode in episodes]
     expected = reference(episodes, values, gamma, td_lambda)
     assert fast(episodes, values, gamma, td_lambda) == pytest.approx(expected, rel=1e-5, abs=1e-5)
+
+
+def test_rewards_are_scaled_and_values_bounded_by_all_rewards_seen():
+    seen, value = torch.zeros(2), torch.tensor([-99.0, -3, 99])
+    for reward, scaled, bounded in [
+        ([0, 0, 0], [0, 0, 0], [0, 0, 0]),
+        ([-4, -1, -2], [-1, -0.25, -0.5], [-10, -3, 0]),
+        ([0, 2, -1], [0, 0.5, -0.25], [-10, -3, 5]),
+        ([0, 8, 0], [0, 1, 0], [-5, -3, 10]),
+    ]:
+        actual = normalized(torch.tensor(reward).float(), value, seen, gamma=0.9)
+        assert torch.cat(actual).tolist() == pytest.approx(scaled + bounded)
+    assert torch.equal(normalized(value, value, seen, gamma=1)[1], value)

@@ -1,6 +1,7 @@
 """Double Q-learning of the team value on packed batches."""
 
 import copy
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -10,7 +11,7 @@ from twgq_fast.models.layers import flatten_parameters
 from twgq_fast.models.networks import Networks
 from twgq_fast.training.optimizer import Optimizer
 from twgq_fast.training.replay import Batch
-from twgq_fast.training.targets import td_targets
+from twgq_fast.training.targets import normalized, td_targets
 from twgq_fast.training.tracing import stage
 
 STATISTICS = ("loss", "td_error", "q_total", "grad_norm")
@@ -27,6 +28,7 @@ class Learner:
         self._target_weights = flatten_parameters(self._target)
         self._agent_size = sum(parameter.numel() for parameter in networks.agent.parameters())
         self._optimizer = Optimizer(self._weights, config)
+        self._reward_range = self._weights.new_zeros(2)
         self.edge_logits: Tensor | None = None  # [S, N, N] of the latest batch's episodes
 
     @torch.enable_grad()
@@ -55,6 +57,9 @@ class Learner:
         chooser = torch.where(batch.avail_actions, q if config.double_q else target_q, -torch.inf)
         best = chooser.max(-1, keepdim=True).indices
         value = self._target.mixer(target_q.gather(-1, best)[..., 0], state)
+        if config.normalize_rewards:
+            reward, value = normalized(batch.reward, value, self._reward_range, config.gamma)
+            batch = replace(batch, reward=reward)
         return td_targets(batch, value, config.gamma, config.td_lambda)
 
     def update_target(self) -> None:
@@ -65,7 +70,7 @@ class Learner:
         return self._weights[: self._agent_size].clone()
 
     def tensors(self) -> dict[str, Tensor]:
-        """The target networks and the optimiser's state. Writing to the tensors changes them."""
+        """All its state but the weights. Writing to the tensors changes it."""
         optimizer = self._optimizer
         vectors = {
             "target": self._target_weights,
@@ -74,7 +79,7 @@ class Learner:
         }
         sizes = {name: parameter.numel() for name, parameter in self.networks.named_parameters()}
         # By name, so that a saved state does not depend on the order of the parameters.
-        return {"steps": optimizer.steps} | {
+        return {"steps": optimizer.steps, "reward_range": self._reward_range} | {
             f"{kind}.{name}": part
             for kind, vector in vectors.items()
             for name, part in zip(sizes, vector.split(list(sizes.values())), strict=True)

@@ -38,6 +38,7 @@ gamma: 0.99
 td_lambda: 0.6
 double_q: true
 bootstrap_timeouts: false
+normalize_rewards: false
 batch_size: 16
 replay_episodes: 16
 updates_per_episode: 0.25
