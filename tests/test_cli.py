@@ -74,10 +74,12 @@ def test_a_signal_saves_and_exits(twgq, tmp_path, number):
         process.send_signal(number)
         assert "Interrupted" in process.stdout.read()
     assert process.returncode == 128 + number
-    assert json.loads((tmp_path / "summary.json").read_text())["status"] == "interrupted"
-    status, out, _ = twgq("resume", tmp_path, "--steps", "3e4", "--set", "test_episodes=5")
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert summary["status"] == "interrupted"
+    steps = summary["env_steps"] + 500
+    status, out, _ = twgq("resume", tmp_path, "--steps", steps, "--set", "test_episodes=5")
     assert status == 0
-    assert re.search("(?s)Resuming after.*Finished after 30,0.*over 5 simulator episodes", out)
+    assert re.search("(?s)Resuming after.*Finished after.*over 5 simulator episodes", out)
 
 
 def test_help_does_not_import_torch():

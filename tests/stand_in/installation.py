@@ -29,7 +29,8 @@ def install(folder, *, build=PUBLISHED_BUILD, **behaviour):
     write_map(maps / "32x32_flat.SC2Map", None)
     executable = version / "SC2_x64"
     executable.write_text(
-        f"#!/bin/sh\nexport PYTHONPATH={shlex.quote(str(_CHECKOUT))} OPENBLAS_NUM_THREADS=1\n"
+        "#!/bin/sh\nexport OPENBLAS_NUM_THREADS=1\n"
+        f'export PYTHONPATH={shlex.quote(str(_CHECKOUT))}"${{PYTHONPATH:+:$PYTHONPATH}}"\n'
         f'exec {shlex.quote(sys.executable)} -P -m tests.stand_in.server -build {build} "$@"\n'
     )
     executable.chmod(0o755)
