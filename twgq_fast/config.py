@@ -137,7 +137,7 @@ class Config(BaseModel):
         if env == "pettingzoo":
             defaults["normalize_rewards"] = True  # the presets suit rewards of SMAC's size
         if given.get("init_from") is not None:
-            # Random play would undo what the weights have learned.
+            # Replay should start with the policy's own play, not random play.
             end = cls.model_fields["epsilon_end"].default
             defaults["epsilon_start"] = (defaults | given).get("epsilon_end", end)
         return defaults | given

@@ -10,7 +10,7 @@ import torch
 from twgq_fast.config import Config
 from twgq_fast.envs.games import sc2_install
 from twgq_fast.envs.games.sc2_install import NotInstalled, package_version
-from twgq_fast.errors import UserError, unknown_name
+from twgq_fast.errors import UserError, find_name
 from twgq_kernels import default_backend, selfcheck
 from twgq_kernels.backend import HAS_TRITON
 from twgq_kernels.dense import fast_bf16
@@ -27,9 +27,7 @@ _NEEDS = {
 
 def report(env: str | None) -> int:
     """Print a line for each check. Returns 1 if something is broken, or absent and needed."""
-    if env is not None and env.lower() not in _NEEDS:
-        raise UserError(unknown_name("env", env, _NEEDS))
-    needed = _NEEDS[(env or "sim").lower()]
+    needed = _NEEDS["sim" if env is None else find_name("env", env, _NEEDS)]
     checks: dict[str, Callable[[], str]] = {
         "GPU": _gpu,
         "Triton": _triton,

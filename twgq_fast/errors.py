@@ -1,7 +1,7 @@
 """Errors that the command line reports as a message, without a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class UserError(ValueError):
@@ -22,3 +22,11 @@ def unknown_name(kind: str, name: str, choices: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=0)[0]
     message = f"unknown {kind} {name!r}; did you mean {by_lower[nearest]!r}?"
     return f"{message} Choices: {', '.join(by_lower.values())}" if len(by_lower) <= 25 else message
+
+
+def find_name(kind: str, name: str, choices: Collection[str]) -> str:
+    """The choice that `name` spells in any letter case, or a UserError with the nearest."""
+    for choice in choices:
+        if choice.lower() == name.lower():
+            return choice
+    raise UserError(unknown_name(kind, name, choices))

@@ -67,7 +67,7 @@ def needs(package):
         import_smac(package)
     except NotInstalled as error:
         return pytest.mark.skip(reason=str(error))
-    return []
+    return pytest.mark.skipif(False, reason="it is installed")
 
 
 def assert_fits_spec(game, view):

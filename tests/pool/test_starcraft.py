@@ -1,21 +1,16 @@
 """Whole runs against the stand-in game, on real pysc2 and, where they are installed, real SMAC."""
 
 import json
-from importlib.util import find_spec
 
 import pytest
 
+from tests.games.playing import needs
 from tests.pool.running import SMALL, saved_replay, wait_until
 from tests.pool.toys import logged
 from tests.stand_in import EXIT_CODE, Fault, injected, launches, running
 from twgq_fast import Config, evaluate, train
 from twgq_fast.errors import TrainingError, UserError
 from twgq_fast.training import environments
-
-
-def needs(package):
-    reason = f"{package} is only on GitHub, and is not installed"
-    return pytest.mark.skipif(find_spec(package) is None, reason=reason)
 
 
 @pytest.fixture(params=["pysc2", pytest.param("smac", marks=needs("smac"))])

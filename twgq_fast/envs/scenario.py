@@ -8,7 +8,7 @@ from twgq_fast._sim import MAX_SIDE
 from twgq_fast.envs.data_file import DATA, Record, read_data
 from twgq_fast.envs.terrain import Point
 from twgq_fast.envs.units import stock_units
-from twgq_fast.errors import UserError, unknown_name
+from twgq_fast.errors import find_name, unknown_name
 
 _MAPS = DATA / "maps"
 
@@ -62,10 +62,7 @@ def map_names() -> list[str]:
 
 def find_map(name: str) -> str:
     """The map's own spelling of `name`, which may be in any letter case."""
-    for known in map_names():
-        if known.lower() == name.lower():
-            return known
-    raise UserError(unknown_name("map", name, map_names()))
+    return find_name("map", name, map_names())
 
 
 def load_scenario(map_name: str) -> Scenario:

@@ -73,8 +73,8 @@ def reading(path: Path) -> Iterator[None]:
         raise UserError(f"{path} is not a readable checkpoint: {error}") from error
 
 
-def read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """The tensors and the header of a file that `encode` made."""
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
     with reading(path), safe_open(path, "pt") as file:
         header = json.loads((file.metadata() or {})["twgq"])
         if (version := header["format_version"]) not in range(1, FORMAT_VERSION + 1):
@@ -82,6 +82,18 @@ def read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
                 f"{path} has format version {version}, and this release reads versions up to "
                 f"{FORMAT_VERSION}; upgrade twgq-fast"
             )
+        yield file, header
+
+
+def check_whole(path: Path) -> None:
+    """Refuse a file whose header or length is wrong, without reading its tensors."""
+    with _opened(path):
+        pass
+
+
+def read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The tensors and the header of a file that `encode` made."""
+    with _opened(path) as (file, header):
         return {name: file.get_tensor(name) for name in file.keys()}, header  # noqa: SIM118
 
 

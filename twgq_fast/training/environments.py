@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from twgq_fast.config import Config
@@ -33,9 +32,7 @@ def _opener(config: Config, factory: Factory | None) -> Callable[[int], Game]:
         return partial(from_factory, factory, config.map, config.env_args)
     if config.env == "pettingzoo":
         return partial(open_pettingzoo, config.map, config.env_args, config.episode_limit)
-    is_file = config.map.lower().endswith((".yaml", ".yml"))
-    map_name = str(Path(config.map).expanduser().absolute()) if is_file else config.map
-    return partial(open_smac if config.env == "smac" else open_smacv2, map_name, config.env_args)
+    return partial(open_smac if config.env == "smac" else open_smacv2, config.map, config.env_args)
 
 
 def open_pool(

@@ -158,5 +158,5 @@ def _read(folder: Path) -> SavedState:
         replay_files = []
         for index in range(count):
             replay_files.append(_replay_file(folder, index))
-            checkpoint.read(replay_files[-1])
+            checkpoint.check_whole(replay_files[-1])
     return SavedState(folder, weights, tree, replay_files)

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from numpy.typing import ArrayLike, NDArray
 
 from twgq_fast.envs.base import EnvSpec
-from twgq_fast.errors import UserError
 
 
 class GameError(RuntimeError):
@@ -54,8 +53,8 @@ class Game(ABC):
         return {}
 
     def replay(self) -> bytes:
-        """The game's own recording of every episode so far."""
-        raise UserError("only StarCraft II saves replays; use --env smac or smacv2")
+        """StarCraft II's own recording of every episode so far. Other games are not asked."""
+        raise NotImplementedError
 
     @abstractmethod
     def close(self) -> None: ...

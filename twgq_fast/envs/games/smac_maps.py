@@ -9,7 +9,7 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from twgq_fast.envs.data_file import Record, read_data
 from twgq_fast.envs.games.sc2_install import find_map_file
-from twgq_fast.errors import UserError, unknown_name
+from twgq_fast.errors import UserError, find_name, unknown_name
 
 Registry = Mapping[str, Mapping[str, Any]]
 Race = Literal["P", "T", "Z"]
@@ -37,12 +37,11 @@ class SmacMap:
 def find_smac_map(package: str, registry: Registry, name: str) -> SmacMap:
     """The map of `registry` called `name` in any letter case, or the one in the file `name`."""
     if name.lower().endswith((".yaml", ".yml")):
-        return _read_map(name, registry)
-    for known, parameters in registry.items():
-        if known.lower() == name.lower():
-            stem = parameters.get("map_name", known)  # smacv2's scenarios share one file
-            return SmacMap(known, find_map_file(package, stem), parameters)
-    raise UserError(unknown_name(f"{package} map", name, registry))
+        # Absolute, since the run records it and may be resumed from another folder.
+        return _read_map(str(Path(name).expanduser().absolute()), registry)
+    known = find_name(f"{package} map", name, registry)
+    stem = registry[known].get("map_name", known)  # smacv2's scenarios share one file
+    return SmacMap(known, find_map_file(package, stem), registry[known])
 
 
 def _read_map(name: str, registry: Registry) -> SmacMap:

@@ -25,7 +25,7 @@ class Message(IntEnum):
     # From a worker.
     CREATED = auto()  # with the environment's name, spec and memory need
     LAUNCHED = auto()  # with the game's description
-    WORKING = auto()  # renews the deadline
+    WORKING = auto()  # renews the deadline; also a pool's first word to a worker
     ENDED = auto()  # the row holds the episode's last step, and a reset has begun
     READY = auto()  # the row holds a view to act on
     REPLAY = auto()  # with the replay in base 64

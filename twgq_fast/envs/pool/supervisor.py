@@ -85,15 +85,13 @@ class Supervisor:
 
     def close(self) -> None:
         """Let the environments that are up close themselves, and then end every process."""
-        workers = [slot.worker for slot in self._slots if slot.worker is not None]
+        running = [(slot, slot.worker) for slot in self._slots if slot.worker is not None]
         try:
-            for slot in self._slots:
-                if slot.worker is not None and (
-                    slot.phase != "launch" or slot.deadline == math.inf
-                ):
-                    slot.worker.send(Message.CLOSE)
-                elif slot.worker is not None:
-                    self._selector.unregister(slot.worker.connection)
+            for slot, worker in running:
+                if slot.phase == "launch" and slot.deadline < math.inf:  # not worth waiting for
+                    self._selector.unregister(worker.connection)
+                else:
+                    worker.send(Message.CLOSE)
             deadline = time.monotonic() + CLOSING_SECONDS
             while self._selector.get_map() and time.monotonic() < deadline:
                 for key, _ in self._selector.select(deadline - time.monotonic()):
@@ -101,7 +99,7 @@ class Supervisor:
                         self._selector.unregister(key.fileobj)
         finally:
             self._slots = []
-            for worker in workers:
+            for _, worker in running:
                 self._launcher.kill(worker)
             self._selector.close()
             self._launcher.close()
