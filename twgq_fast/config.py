@@ -84,6 +84,8 @@ class Config(BaseModel):
     device: str = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     kernels: Literal["auto", "torch", "triton"] = "auto"
+    cuda_graphs: bool = True
+    cuda_simulator: bool = True
     threads: Annotated[Count, Field(le=256)] | None = None
     num_envs: Annotated[Count, Field(le=4096)] | None = None
     sync: bool = False

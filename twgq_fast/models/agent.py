@@ -1,7 +1,6 @@
 """The network that all agents share: a whole-sequence call to learn and a one-step call to act."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
@@ -12,7 +11,8 @@ from twgq_fast.config import Config
 from twgq_fast.envs.base import EnvSpec
 from twgq_fast.models.graph import WeightedGraph
 from twgq_fast.models.layers import Dense
-from twgq_kernels import TemporalCache, gru_sequence
+from twgq_fast.models.memory import Memory
+from twgq_kernels import gru_sequence
 
 Array = TypeVar("Array", Tensor, np.ndarray)
 
@@ -26,19 +26,6 @@ def input_parts(inputs: Array, n_actions: int) -> tuple[Array, Array, Array]:
     """Views of the observation, the last action and the id in `inputs` [B, N, I]."""
     ids = inputs.shape[2] - inputs.shape[1]
     return inputs[..., : ids - n_actions], inputs[..., ids - n_actions : ids], inputs[..., ids:]
-
-
-@dataclass(frozen=True, slots=True)
-class Memory:
-    """What the agents of each environment slot carry from step to step."""
-
-    hidden: Tensor  # [slots, N, H]
-    cache: TemporalCache | None
-
-    def reset(self, slots: Tensor) -> None:
-        self.hidden.index_fill_(0, slots, 0)
-        if self.cache is not None:
-            self.cache.reset(slots)
 
 
 class Agent(nn.Module):

@@ -29,6 +29,7 @@ class Machine:
     device: torch.device
     dtype: torch.dtype  # of the learner's matrix operands
     backend: Backend
+    graphs: bool  # the update and the acting step are captured as CUDA graphs
     learner_threads: int
     actor_threads: int
 
@@ -46,10 +47,13 @@ def resolve(config: Config) -> tuple[Config, Machine]:
     if bf16 and device.type == "cuda" and not fast_bf16(device):
         raise UserError("precision is bf16, which this GPU lacks; use fp32")
     learner_threads, actor_threads = _share_cores(config)
+    backend = _backend(config, device)
     machine = Machine(
         device=device,
         dtype=torch.bfloat16 if bf16 else torch.float32,
-        backend=_backend(config, device),
+        backend=backend,
+        # The PyTorch routes size their work on the host, which a graph cannot repeat.
+        graphs=config.cuda_graphs and device.type == "cuda" and backend == "triton",
         learner_threads=learner_threads,
         actor_threads=actor_threads,
     )

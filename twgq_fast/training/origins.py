@@ -19,6 +19,8 @@ CHANGEABLE = (
     "stop_at_win_rate",
     "device",
     "kernels",
+    "cuda_graphs",
+    "cuda_simulator",
     "threads",
     "max_policy_lag",
     "learning_rate",
