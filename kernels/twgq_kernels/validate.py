@@ -11,6 +11,11 @@ def check_operand(name: str, tensor: Tensor, layout: str) -> None:
     """Require three dimensions, the last two not empty, and a dtype that the ops compute in."""
     if tensor.dim() != 3 or tensor.shape[1] == 0 or tensor.shape[2] == 0:
         raise ValueError(f"{name} must have shape {layout}, got {list(tensor.shape)}")
+    check_operand_dtype(name, tensor)
+
+
+def check_operand_dtype(name: str, tensor: Tensor) -> None:
+    """Require a dtype that the ops compute in."""
     if tensor.dtype not in OPERAND_DTYPES:
         raise TypeError(f"{name} must be float32, bfloat16 or float16, got {tensor.dtype}")
 

@@ -1,0 +1,1 @@
+"""The monotonic two-layer mixing network, whose weights differ from row to row."""

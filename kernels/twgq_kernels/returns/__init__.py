@@ -1,0 +1,1 @@
+"""λ-returns over packed episodes."""
