@@ -63,7 +63,7 @@ struct Terrain {
 
 struct Scenario {
   int n_allies, n_enemies, episode_limit;
-  int type_bits;
+  int n_types, type_bits;
   bool ally_shields, enemy_shields;
   float reward_scale;
   Terrain terrain;
@@ -73,7 +73,7 @@ struct Scenario {
   SIM_FN int n_units() const { return n_allies + n_enemies; }
 };
 
-enum class Stance : uint8_t {
+enum class Stance : int32_t {
   kIdle = 0,     // friends walk into it and push it aside
   kEngaged = 1,  // others walk round it
   kWalking = 2,
@@ -100,7 +100,10 @@ struct UnitSet {
 };
 
 struct Unit {
-  const UnitType* type;
+  union {
+    const UnitType* type;
+    int64_t stored_type;  // its index, while the battle is stored
+  };
   Vec position;
   Vec velocity;  // per loop, during this tick
   Vec heading;   // where it wants to face
@@ -113,11 +116,11 @@ struct Unit {
   bool has_goal;
 
   bool is_enemy;
-  Stance stance;
   bool was_pushed;  // and so may now overlap someone else
   bool has_contacts;
   UnitSet contacts;  // whom it touches, and perhaps some who have since left
 
+  Stance stance;
   int detour_side;   // on which it last passed an obstacle: 1 left, -1 right
   int strikes_left;  // of the attack under way
   int hit_target;    // of its missile in flight
@@ -129,12 +132,14 @@ struct Unit {
 
   SIM_FN bool alive() const { return hp > 0; }
 };
+// Stored battles are compared byte for byte, so a new member must leave no padding.
+static_assert(sizeof(Unit) == 152);
 
 struct Battle {
   Random random;
   Unit* units;  // [n_units]: allies, then enemies
-  int loop = 0;
-  uint64_t opening = 0;  // the state of `random` before the latest reset
+  int loop;
+  uint64_t opening;  // the state of `random` before the latest reset
 };
 
 // Until its first strike, an attack has cost nothing and the game shows no cooldown.

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stddef.h>
-#include <string.h>
 
 #include "battle.h"
 #include "terrain.h"
@@ -61,11 +60,16 @@ SIM_FN bool can_select(const Scenario& s, const Battle& b, const Unit& agent, in
   return other.alive() & near;
 }
 
-// `action` must be below n_actions.
-SIM_FN bool is_available(const Scenario& s, const Battle& b, const Unit& agent, int action) {
+SIM_FN bool is_known(const Scenario& s, int64_t action) {
+  return action >= 0 && action < n_actions(s);
+}
+
+SIM_FN bool is_available(const Scenario& s, const Battle& b, const Unit& agent, int64_t action) {
+  if (!is_known(s, action)) return false;
   if (!agent.alive() || action == kNoOp) return !agent.alive() && action == kNoOp;
   if (action == kStop) return true;
-  return action < kFirstTarget ? can_move(s, agent, action) : can_select(s, b, agent, action);
+  if (action < kFirstTarget) return can_move(s, agent, int(action));
+  return can_select(s, b, agent, int(action));
 }
 
 // The writers below fill zeroed memory.
@@ -134,23 +138,26 @@ SIM_FN void write_state(const Scenario& s, const Battle& b, float* out) {
 }
 
 // Zeroes one battle's part of `views`, and returns that part.
-SIM_FN Views clear_view(const Scenario& s, const Views& views, size_t slot) {
+template <class Team>
+SIM_FN Views clear_view(Team team, const Scenario& s, const Views& views, size_t slot) {
   const size_t n_obs = size_t(s.n_allies) * obs_dim(s), n_avail = size_t(s.n_allies) * n_actions(s);
   const size_t n_state = state_dim(s);
   const Views view{views.obs + slot * n_obs, views.state + slot * n_state,
                    views.avail + slot * n_avail};
-  memset(view.obs, 0, n_obs * sizeof(float));
-  memset(view.state, 0, n_state * sizeof(float));
-  memset(view.avail, 0, n_avail);
+  team.clear(view.obs, n_obs);
+  team.clear(view.state, n_state);
+  team.clear(view.avail, n_avail);
   return view;
 }
 
-SIM_FN void write_view(const Scenario& s, const Battle& b, const Views& views, size_t slot) {
-  const Views view = clear_view(s, views, slot);
-  for (int i = 0; i < s.n_allies; ++i) {
+template <class Team>
+SIM_FN void write_view(Team team, const Scenario& s, const Battle& b, const Views& views,
+                       size_t slot) {
+  const Views view = clear_view(team, s, views, slot);
+  team.for_each(s.n_allies, [&](int i) {
     write_agent(s, b, i, view.obs + i * obs_dim(s), view.avail + i * n_actions(s));
-  }
-  write_state(s, b, view.state);
+  });
+  team.once([&] { write_state(s, b, view.state); });
 }
 
 }  // namespace sim

@@ -10,6 +10,8 @@
 
 #include "scenario_data.h"
 #include "step.h"
+#include "stored.h"
+#include "team.h"
 #include "thread_pool.h"
 
 namespace sim {
@@ -36,8 +38,9 @@ class Simulator {
         pool_(std::make_unique<ThreadPool>(threads)) {
     const size_t n = s_.n_units();
     for (py::ssize_t i = 0; i < count; ++i) {
-      battles_.push_back({Random(seed, i), &units_[i * n]});
+      battles_.push_back({Random(seed, i), &units_[i * n], 0, 0});
     }
+    for (Unit& unit : units_) unit.type = s_.types;
   }
 
   const Scenario& scenario() const { return s_; }
@@ -86,9 +89,7 @@ class Simulator {
       for (py::ssize_t t = 0; t < steps.at(slot); ++t) {
         const int64_t* row = actions.data(slot, t);  // which checks its indices
         for (int i = 0; i < s_.n_allies; ++i) {
-          if (!is_known(row[i]) || !is_available(s_, battle, battle.units[i], int(row[i]))) {
-            return py::none();
-          }
+          if (!is_available(s_, battle, battle.units[i], row[i])) return py::none();
         }
         const Outcome outcome = play(s_, battle, row);
         if (outcome.terminated || outcome.truncated) return py::none();
@@ -145,6 +146,17 @@ class Simulator {
     });
   }
 
+  py::bytearray stored_scenario() const { return data_.stored(); }
+
+  Array<uint8_t> stored_battles() {
+    const auto lock = claim(false);
+    Array<uint8_t> rows(Shape{count_, py::ssize_t(stored_size(s_))});
+    for (py::ssize_t i = 0; i < count_; ++i) {
+      store(Solo{}, s_, battles_[i], reinterpret_cast<char*>(rows.mutable_data(i)));
+    }
+    return rows;
+  }
+
   void close() {
     const auto lock = lock_or_refuse();
     pool_.reset();
@@ -176,15 +188,13 @@ class Simulator {
     throw BadInput(py::str("{} must have shape {}, not {}").format(name, wanted, given));
   }
 
-  bool is_known(int64_t action) const { return action >= 0 && action < n_actions(s_); }
-
   void check_actions() const {
     const int64_t* action = actions_.data();
     for (py::ssize_t slot = 0; slot < count_; ++slot) {
       const Battle& battle = battles_[slot];
       for (int i = 0; i < s_.n_allies; ++i, ++action) {
-        const bool known = is_known(*action);
-        if (known && is_available(s_, battle, battle.units[i], int(*action))) continue;
+        if (is_available(s_, battle, battle.units[i], *action)) continue;
+        const bool known = is_known(s_, *action);
         const std::string fault =
             known ? "is not available" : "is outside 0 to " + std::to_string(n_actions(s_) - 1);
         throw BadInput(
@@ -205,7 +215,7 @@ class Simulator {
       const bool enemy = units_[i].is_enemy;
       const int first_enemy_type = s_.spawns[s_.n_allies].type;
       check("type", kType, enemy ? first_enemy_type : 0,
-            (enemy ? data_.n_types() : first_enemy_type) - 1);
+            (enemy ? s_.n_types : first_enemy_type) - 1);
       const UnitType& type = s_.types[int(row[kType])];
       check("x", kX, 0, float(s_.terrain.width));
       check("y", kY, 0, float(s_.terrain.height));
@@ -244,7 +254,7 @@ class Simulator {
     {
       py::gil_scoped_release released;
       pool_->for_each(count_, [&](size_t slot) {
-        report(s_, battles_[slot], advance(battles_[slot], slot), out, slot);
+        report(Solo{}, s_, battles_[slot], advance(battles_[slot], slot), out, slot);
       });
     }
     return arrays;
@@ -261,6 +271,19 @@ class Simulator {
   bool started_ = false;
 };
 
+// What the CUDA kernel does, on the host.
+void advance_on_host(const LaunchWords& words, size_t count) {
+  const Launch launch = read_launch(words);
+  std::vector<Unit> units(load_scenario(launch.scenario).n_units());
+  for (size_t slot = 0; slot < count; ++slot) {
+    // Like a block's shared memory, these start with nothing of use.
+    Workspace work;
+    memset(static_cast<void*>(&work), 0xff, sizeof(work));
+    memset(units.data(), 0xff, units.size() * sizeof(Unit));
+    advance_stored(Solo<true>{}, launch, slot, work, units.data());
+  }
+}
+
 }  // namespace
 }  // namespace sim
 
@@ -276,6 +299,7 @@ PYBIND11_MODULE(_sim, module) {
   });
   module.attr("MAX_SIDE") = sim::kMaxSide;
   module.attr("OVERLAP") = sim::kOverlap;
+  module.def("advance", &sim::advance_on_host, py::call_guard<py::gil_scoped_release>());
   py::class_<Simulator>(module, "Simulator", py::module_local())
       .def(py::init<py::handle, py::ssize_t, uint64_t, int>())
       .def_property_readonly("n_agents", [](Simulator& self) { return self.scenario().n_allies; })
@@ -290,5 +314,7 @@ PYBIND11_MODULE(_sim, module) {
       .def("repeat", &Simulator::repeat)
       .def("units", &Simulator::units)
       .def("set_units", &Simulator::set_units)
+      .def("stored_scenario", &Simulator::stored_scenario)
+      .def("stored_battles", &Simulator::stored_battles)
       .def("close", &Simulator::close);
 }

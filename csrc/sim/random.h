@@ -9,6 +9,7 @@ namespace sim {
 
 class Random {
  public:
+  Random() = default;
   // The seed is hashed first, so that seed s in slot 1 is unrelated to seed s + 1 in slot 0.
   SIM_FN Random(uint64_t seed, uint64_t slot) : state_(mix(mix(seed + kStride) + slot)) {}
 

@@ -35,6 +35,7 @@ class ScenarioData {
     }
     scenario_.episode_limit = layout.attr("episode_limit").cast<int>();
     scenario_.type_bits = layout.attr("type_bits").cast<int>();
+    scenario_.n_types = int(types_.size());
     scenario_.types = types_.data();
     scenario_.spawns = spawns_.data();
     scenario_.reward_scale = reward_scale(scenario_);
@@ -44,7 +45,19 @@ class ScenarioData {
   ScenarioData(const ScenarioData&) = delete;
 
   const Scenario& scenario() const { return scenario_; }
-  int n_types() const { return int(types_.size()); }
+
+  // As load_scenario reads it.
+  py::bytearray stored() const {
+    std::string bytes;
+    const auto append = [&](const auto* values, size_t count) {
+      bytes.append(reinterpret_cast<const char*>(values), count * sizeof(*values));
+    };
+    append(&scenario_, 1);
+    append(types_.data(), types_.size());
+    append(spawns_.data(), spawns_.size());
+    append(cells_.data(), cells_.size());
+    return py::bytearray(bytes);
+  }
 
  private:
   static Vec point(py::handle pair) {

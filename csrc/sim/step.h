@@ -90,8 +90,8 @@ struct Outputs {
 };
 
 struct Outcome {
-  float reward = 0;
-  bool terminated = false, truncated = false, won = false;
+  float reward;
+  bool terminated, truncated, won;
 };
 
 // Plays one step with `actions` [n_allies], all of which must be available.
@@ -114,19 +114,22 @@ SIM_FN Outcome play(const Scenario& s, Battle& b, const int64_t* actions) {
 }
 
 // Writes one battle's part of `out`, and restarts the battle if `outcome` ends it.
-SIM_FN void report(const Scenario& s, Battle& b, const Outcome& outcome, const Outputs& out,
-                   size_t slot) {
-  out.reward[slot] = outcome.reward;
-  out.terminated[slot] = outcome.terminated;
-  out.truncated[slot] = outcome.truncated;
-  out.won[slot] = outcome.won;
+template <class Team>
+SIM_FN void report(Team team, const Scenario& s, Battle& b, const Outcome& outcome,
+                   const Outputs& out, size_t slot) {
+  team.once([&] {
+    out.reward[slot] = outcome.reward;
+    out.terminated[slot] = outcome.terminated;
+    out.truncated[slot] = outcome.truncated;
+    out.won[slot] = outcome.won;
+  });
   if (outcome.terminated || outcome.truncated) {
-    write_view(s, b, out.final, slot);
-    reset(s, b);
+    write_view(team, s, b, out.final, slot);
+    team.once([&] { reset(s, b); });
   } else {
-    clear_view(s, out.final, slot);
+    clear_view(team, s, out.final, slot);
   }
-  write_view(s, b, out.next, slot);
+  write_view(team, s, b, out.next, slot);
 }
 
 }  // namespace sim

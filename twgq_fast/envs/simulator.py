@@ -119,6 +119,11 @@ class SimulatorEnv:
         """Stage a position given as `units` gives it, and observe it. Orders and clocks stay."""
         return _as_step(self._battles.set_units(_as_array("units", table).astype(np.float32)))
 
+    def stored(self) -> tuple[Tensor, Tensor]:
+        """The scenario [bytes] and the battles [E, bytes], as the CUDA kernel reads them."""
+        scenario = torch.frombuffer(self._battles.stored_scenario(), dtype=torch.uint8)
+        return scenario, torch.from_numpy(self._battles.stored_battles())
+
     def close(self) -> None:
         """End the worker threads."""
         self._battles.close()
