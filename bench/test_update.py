@@ -1,46 +1,80 @@
 """One whole TWG-Q update at the paper's sizes: forward, targets, backward, clip and RMSprop."""
 
+from functools import partial
+
 import pytest
 import torch
 
+from bench import baselines
 from bench.workloads import LONGEST, episode_lengths, spec_of
-from tests.synthetic import random_episodes, reference_twin
+from tests.synthetic import random_episodes, reference_twin, relative_error
 from twgq_fast import Config
 from twgq_fast.models.networks import Networks
 from twgq_fast.training import hardware
 from twgq_fast.training.learner import Learner
 from twgq_fast.training.reference import pad_episodes
-from twgq_fast.training.replay import pack
+from twgq_fast.training.batch import pack
 from twgq_kernels.dense import fast_bf16
+
+BASELINES = {
+    "loop over time": baselines.loop_over_time,
+    "padded": baselines.padded,
+    "compiled": baselines.compiled_padded,
+    "compiled with its GRU": partial(baselines.compiled_padded, cell=True),
+}
+# The same work as at any rate, but the weights stay put however often the one batch is repeated.
+LEARNING_RATE = 1e-9
+LOSS_TOLERANCE = {"fp32": 3e-3, "bf16": 0.03}
+GRADIENT_TOLERANCE = {"fp32": 0.02, "bf16": 0.2}
+
+
+def skip_unless_raced(device, map_name, contender, precision):
+    if precision == "bf16" and not fast_bf16(device):
+        pytest.skip("no bf16 in hardware")
+    if contender == "loop over time" and precision == "bf16":
+        pytest.skip("PyMARL runs in fp32")
+    if contender == "compiled with its GRU" and device.type == "cuda":
+        pytest.skip("cuDNN fuses the GRU")
+    slower_precision = precision == "fp32" and fast_bf16(device)
+    if contender.startswith("compiled") and slower_precision and map_name != "MMM2":
+        pytest.skip("compiling is slow, so one map stands for fp32")
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
-@pytest.mark.parametrize("contender", ["padded", "ours"])
+@pytest.mark.parametrize("contender", [*BASELINES, "ours"])
 @pytest.mark.parametrize("map_name", LONGEST)
 def test_update(race, device, map_name, contender, precision):
-    bf16 = precision == "bf16"
-    if bf16 and not fast_bf16(device):
-        pytest.skip("no bf16 in hardware")
-    config = Config(map=map_name, preset="paper", precision=precision, device=device.type)
+    skip_unless_raced(device, map_name, contender, precision)
+    config = Config(
+        map=map_name,
+        preset="paper",
+        precision=precision,
+        device=device.type,
+        learning_rate=LEARNING_RATE,
+    )
     config, machine = hardware.resolve(config)
     spec, lengths = spec_of(map_name), episode_lengths(map_name)
     episodes = random_episodes(spec, lengths, dtype=machine.storage(spec), device=device)
+    torch.manual_seed(0)
     networks = Networks(spec, config)
-    reference = reference_twin(networks, spec, config).to(device)
-    learner = Learner(networks.to(device), config, machine.dtype)
+    reference, twin = (reference_twin(networks, spec, config).to(device) for _ in range(2))
     padded = pad_episodes(episodes)
-    with torch.no_grad():
-        expected = reference(padded).item()
+    expected = baselines.padded(reference, padded, torch.float32)().item()
+    expected = pytest.approx(expected, rel=LOSS_TOLERANCE[precision])
 
-    def update_padded():
-        with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
-            loss = reference(padded)
-        reference.descend(loss)
-        return loss
+    if contender == "ours":
+        learner = Learner(networks.to(device), config, machine.dtype)
 
-    def update_ours():
-        return learner.update(pack(episodes))[0]  # only ours pays for assembling its batch
+        def update():
+            return learner.update(pack(episodes))[0]  # only ours pays for assembling its batch
 
-    update = update_ours if contender == "ours" else update_padded
-    assert update().item() == pytest.approx(expected, rel=0.03 if bf16 else 3e-3)
-    race(f"update {map_name} {device.type}", f"{contender}, {precision}", update)
+        assert update().item() == expected
+    else:
+        update = BASELINES[contender](twin, padded, machine.dtype)
+        assert update().item() == expected
+        # The loss hardly depends on the temporal layers, but their gradients do.
+        for actual, plain in zip(twin.trained, reference.trained, strict=True):
+            assert relative_error(actual.grad, plain.grad) < GRADIENT_TOLERANCE[precision]
+
+    last_loss = race(f"update {map_name} {device.type}", f"{contender}, {precision}", update)
+    assert last_loss.item() == expected
