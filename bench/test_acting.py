@@ -1,4 +1,6 @@
-"""The Q-values of one step in each of the default number of environments."""
+"""One step in each of the default number of environments: its Q-values, and the whole of it."""
+
+from contextlib import closing
 
 import pytest
 import torch
@@ -8,7 +10,9 @@ from tests.synthetic import reference_twin, relative_error
 from twgq_fast import Config
 from twgq_fast.models.agent import input_width
 from twgq_fast.models.networks import Networks
-from twgq_fast.training import hardware
+from twgq_fast.training import environments, hardware
+from twgq_fast.training.acting_check import check_acting
+from twgq_fast.training.actor import Actor
 
 
 @pytest.mark.parametrize("contender", ["reference, last 15 steps", "ours"])
@@ -40,3 +44,37 @@ def test_acting(race, device, map_name, contender):
     assert relative_error(step(), reference(history)[:, -1]) < 3e-3  # cuDNN multiplies in tf32
     with hardware.torch_threads(machine.actor_threads), torch.inference_mode():
         race(f"acting {map_name} {device.type}", contender, step)
+
+
+STEPS = 100  # a call, so that each has its share of finished episodes
+
+
+@pytest.mark.parametrize("contender", ["plain calls", "graph, CPU simulator", "ours"])
+@pytest.mark.parametrize("map_name", LONGEST)
+def test_actor_step(race, device, map_name, contender):
+    """Choosing, simulating, recording and copying out the episodes that end."""
+    if device.type == "cpu" and contender != "ours":
+        pytest.skip("a CPU has only the plain calls")
+    config = Config(
+        map=map_name,
+        preset="paper",
+        device=device.type,
+        epsilon_start=0.05,
+        cuda_graphs=contender != "plain calls",
+        cuda_simulator=contender != "graph, CPU simulator",
+    )
+    config, machine = hardware.resolve(config)
+    threads = machine.actor_threads
+    env = environments.open_simulator(config, machine, config.num_envs, 0, threads=threads)
+    with closing(env), hardware.torch_threads(threads):
+        environments.check_simulator(config, machine)
+        check_acting(config, env, machine)
+        agent = Networks(env.spec, config).agent.to(device)
+        actor = Actor(env, agent, config, machine.storage(env.spec), 0, graphs=machine.graphs)
+
+        def play():
+            for _ in range(STEPS):
+                actor.step()
+
+        race(f"actor {map_name} {device.type}", contender, play, STEPS * env.num_envs, "steps")
+    assert actor.episodes > 0

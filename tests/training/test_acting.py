@@ -10,7 +10,8 @@ from twgq_fast import Config, make_env
 from twgq_fast.models.networks import Networks
 from twgq_fast.training import schedule
 from twgq_fast.training.actor import Actor
-from twgq_fast.training.policy import best_available
+from twgq_fast.training.player import make_player
+from twgq_fast.training.policy import GREEDY, best_available, random_floor
 from twgq_fast.training.reference import reference_inputs
 from twgq_fast.training.trial import play
 
@@ -62,6 +63,22 @@ def test_each_agent_explores_by_itself_at_rate_epsilon():
     assert (strayed[..., 0] * strayed[..., 1]).mean().item() == pytest.approx(0.15**2, abs=0.012)
 
 
+def test_exploration_is_uniform_over_the_available_actions_whatever_their_values():
+    draws, rng = 40_000, np.random.default_rng(0)
+    q = np.broadcast_to(np.float32([1e9, 1e12, np.nan, -1e9, 0, 0]), (draws, 1, 6))
+    floor = random_floor(np.ones((draws, 1), np.bool_), 6, rng)
+    actions = best_available(q, np.array([1, 0, 1, 1, 0, 1], np.bool_), floor)
+    shares = np.bincount(actions[:, 0]) / draws
+    assert shares == pytest.approx([0.25, 0, 0.25, 0.25, 0, 0.25], abs=0.01)
+
+
+def test_seeded_tests_do_not_depend_on_what_was_played_before():
+    env = make_env("3m", 4)
+    player = make_player(Networks(env.spec, Config(map="3m"), seed=2).agent, env)
+    first, other, again = (play(player, 6, seed) for seed in (1, 2, 1))
+    assert first == again != other
+
+
 def test_paper_schedule_is_pymarls():
     config = Config(map="3m", preset="paper")
     rates = [schedule.epsilon(config, steps) for steps in (0, 25_000, 50_000, 10**6)]
@@ -73,6 +90,7 @@ def test_paper_schedule_is_pymarls():
 @given(arrays(np.float32, 4), arrays(np.bool_, 4).filter(np.any))
 def test_no_score_yields_an_unavailable_action(scores, avail):
     action = best_available(scores, avail)
+    assert action == best_available(*map(torch.tensor, (scores, avail, GREEDY)))
     assert avail[action]
     assert not (scores[avail & np.isfinite(scores)] > scores[action]).any()
 
@@ -80,6 +98,6 @@ def test_no_score_yields_an_unavailable_action(scores, avail):
 @pytest.mark.parametrize(("episodes", "long_ones"), [(8, 4), (5, 3), (1, 1)])
 def test_evaluation_does_not_favour_short_episodes(episodes, long_ones):
     env = Countdown([1, 20])
-    score = play(Networks(env.spec, Config(map="3m")).agent, env, episodes)
+    score = play(make_player(Networks(env.spec, Config(map="3m")).agent, env), episodes)
     assert score.win_rate == (episodes - long_ones) / episodes
     assert score.mean_length == score.mean_return == (episodes + 19 * long_ones) / episodes

@@ -1,5 +1,6 @@
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -11,6 +12,7 @@ from twgq_fast.models.layers import flatten_parameters
 from twgq_fast.models.networks import Networks
 from twgq_fast.training.actor import Actor
 from twgq_fast.training.exchange import Exchange
+from twgq_fast.training.streams import Published
 
 
 def connect(env, max_lag, threads=1):
@@ -48,6 +50,26 @@ def test_actor_plays_with_the_published_weights():
         agent.head.bias.data.copy_(100 * torch.eye(5)[action])
         exchange.publish(version, weights.clone())
         assert (take(exchange).actions == action).all()
+
+
+@pytest.mark.parametrize(("threads", "ready", "used"), [(1, 2, 2), (1, 0, 0), (None, 0, 3)])
+def test_the_actor_waits_for_queued_updates_only_to_keep_to_the_lag_limit(
+    monkeypatch, threads, ready, used
+):
+    def queued(version, weights):
+        return Published(version, weights, SimpleNamespace(query=lambda: version <= ready))
+
+    monkeypatch.setattr(Published, "now", queued)
+    exchange, actor, _, weights = connect(Countdown([1]), 5, threads)
+    versions, step = [], actor.step
+    monkeypatch.setattr(actor, "step", lambda: versions.append(actor.version) or step())
+    for version in (1, 2, 3):
+        exchange.publish(version, weights)
+    try:
+        lags = [take(exchange).max_lag for _ in range(9)]
+    finally:
+        exchange.pause()
+    assert (versions[0], versions[-1], max(lags)) == (used, 3, 5)
 
 
 def test_an_error_in_the_actor_reaches_the_learner():

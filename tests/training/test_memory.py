@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import pytest
 import torch
@@ -6,7 +7,7 @@ import torch
 from tests.training.test_resume import config
 from twgq_fast import Config, make_env, resume, train
 from twgq_fast.errors import TrainingError, UserError
-from twgq_fast.training import memory
+from twgq_fast.training import hardware, memory
 from twgq_fast.training.episode import step_bytes
 from twgq_fast.training.observer import Observer
 from twgq_fast.training.recorder import Recorder
@@ -51,6 +52,16 @@ def test_a_run_that_cannot_fit_is_refused_with_a_value_that_does(
             tmp_path,
             observer=Started(),
         )
+
+
+def test_on_a_gpu_the_recorder_is_counted_there_and_in_full():
+    settled, machine = hardware.resolve(Config(map="MMM2", device="cpu"))
+    spec = make_env("MMM2").spec
+    recorder = (spec.episode_limit + 1) * step_bytes(spec, torch.float32)
+    host, gpu = memory.slot_bytes(settled, spec, replace(machine, device=torch.device("cuda")))
+    assert 20 * host < recorder < gpu < 1.2 * recorder
+    host, gpu = memory.slot_bytes(settled, spec, machine)
+    assert gpu == 0 < recorder / 2 < host < recorder
 
 
 def test_a_short_run_needs_only_the_replay_it_can_fill(tmp_path):

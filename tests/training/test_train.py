@@ -162,7 +162,7 @@ def test_a_kernel_that_disagrees_stops_the_run_before_it_starts(tmp_path, device
 
 
 def test_a_lucky_test_does_not_stop_the_run(tmp_path, monkeypatch):
-    def lucky(agent, env, episodes):
+    def lucky(player, episodes, seed):
         win_rate = 1.0 if episodes == SHORT["test_episodes"] else 0.8
         return Score(episodes=episodes, win_rate=win_rate, mean_return=0, mean_length=1)
 

@@ -7,13 +7,17 @@ from functools import partial
 from typing import Any
 
 from twgq_fast.config import Config
+from twgq_fast.envs import device_simulator, make_env
+from twgq_fast.envs.base import BatchedEnv
 from twgq_fast.envs.games.base import Game
 from twgq_fast.envs.games.pettingzoo import open_pettingzoo
 from twgq_fast.envs.games.pymarl import from_factory
 from twgq_fast.envs.games.smac import open_smac, open_smacv2
 from twgq_fast.envs.pool.batch import ProcessPool
 from twgq_fast.envs.pool.supervisor import Phase, Supervisor
+from twgq_fast.envs.scenario import load_scenario
 from twgq_fast.errors import UserError
+from twgq_fast.training.hardware import Machine
 
 Factory = Callable[..., Any]
 
@@ -25,6 +29,26 @@ def check_factory(config: Config, factory: Factory | None) -> None:
         raise UserError(f"env_factory is given, but env is {config.env}; set env to 'factory'")
     if factory is not None and not callable(factory):
         raise UserError("env_factory must be a function or class that makes an environment")
+
+
+def simulates_on_device(config: Config, machine: Machine) -> bool:
+    device = machine.device
+    return config.cuda_simulator and device.type == "cuda" and device_simulator.usable(device)
+
+
+def check_simulator(config: Config, machine: Machine) -> None:
+    """Stop unless the simulator on the GPU, if the run uses it, agrees with the CPU's."""
+    if simulates_on_device(config, machine):
+        device_simulator.check_against_cpu(load_scenario(config.map), machine.device)
+
+
+def open_simulator(
+    config: Config, machine: Machine, count: int, seed: int, *, threads: int | None = None
+) -> BatchedEnv:
+    """`count` battles, on the GPU if they can be, or else on `threads` of the CPU."""
+    if not simulates_on_device(config, machine):
+        return make_env(config.map, count, seed, threads=threads)
+    return device_simulator.DeviceSimulator(load_scenario(config.map), count, seed, machine.device)
 
 
 def _opener(config: Config, factory: Factory | None) -> Callable[[int], Game]:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from twgq_fast.config import ENV_SETTINGS, Config
-from twgq_fast.envs import make_env
 from twgq_fast.envs.base import BatchedEnv
 from twgq_fast.envs.pool.batch import ProcessPool
 from twgq_fast.errors import UserError
@@ -15,6 +14,7 @@ from twgq_fast.files import replace_file
 from twgq_fast.models.agent import Agent
 from twgq_fast.settings import merge
 from twgq_fast.training import checkpoint, environments, hardware, memory
+from twgq_fast.training.player import make_player
 from twgq_fast.training.run_folder import find_checkpoint
 from twgq_fast.training.trainer import Seeds
 from twgq_fast.training.trial import MAX_TEST_ENVS, play
@@ -49,7 +49,9 @@ def evaluate(
         battles: BatchedEnv
         if config.env == "sim":
             count = min(episodes, config.num_envs or episodes)
-            battles = resources.enter_context(closing(make_env(config.map, count, config.seed)))
+            environments.check_simulator(config, machine)
+            battles = environments.open_simulator(config, machine, count, config.seed)
+            resources.enter_context(closing(battles))
         else:
             resources.enter_context(hardware.torch_threads(machine.actor_threads))
             battles = _pool(config, env_factory, resources, alone=replay_file is not None)
@@ -57,7 +59,8 @@ def evaluate(
         agent = Agent(battles.spec, config)
         saved.copy_into(agent, config.map, "agent.")
         hardware.check_kernels(config, battles, machine)
-        score = play(agent.to(machine.device), battles, episodes)
+        # A few hundred wide steps would not repay a graph's capture and check.
+        score = play(make_player(agent.to(machine.device), battles), episodes)
         result = {
             "checkpoint": str(file),
             "map": config.map,
@@ -76,8 +79,9 @@ def evaluate(
 
 
 def _config(trained: Config, changes: dict[str, Any], settings: Mapping[str, Any]) -> Config:
-    if others := [key for key in settings if key.partition(".")[0] not in ENV_SETTINGS]:
-        raise UserError(f"eval cannot change {others[0]}; it takes {', '.join(ENV_SETTINGS)}")
+    allowed = (*ENV_SETTINGS, "cuda_simulator")
+    if others := [key for key in settings if key.partition(".")[0] not in allowed]:
+        raise UserError(f"eval cannot change {others[0]}; it takes {', '.join(allowed)}")
     dropped = {"sync", "threads", "stop_at_win_rate"}
     env = str(changes.get("env", trained.env)).lower()
     changes = changes | {"num_envs": MAX_TEST_ENVS if env == "sim" else None}

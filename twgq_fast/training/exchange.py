@@ -8,6 +8,7 @@ from torch import Tensor
 from twgq_fast.training.actor import Actor
 from twgq_fast.training.episode import Episode
 from twgq_fast.training.hardware import use_threads
+from twgq_fast.training.streams import Published
 from twgq_fast.training.tracing import stage
 
 PATIENCE = 0.05  # seconds that the learner waits for an episode before it looks up
@@ -21,13 +22,16 @@ class Exchange:
     acts on a thread of its own that computes with `threads`, or if that is None, on the learner's
     whenever the learner is out of episodes.
 
+    A GPU may be several updates behind the host that queues them. An actor on its own thread
+    takes the newest weights that are ready, and waits for later ones only to keep to `max_lag`.
+
     Attributes:
         pending: the episodes that have ended and not been taken.
     """
 
     def __init__(self, actor: Actor, weights: Tensor, max_lag: int, threads: int | None) -> None:
         self._actor, self._max_lag, self._threads = actor, max_lag, threads
-        self._latest = 0, weights
+        self._offers = deque([Published.now(0, weights)])  # oldest first
         self.pending: deque[Episode] = deque()
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
@@ -36,8 +40,10 @@ class Exchange:
 
     def publish(self, version: int, weights: Tensor) -> None:
         """Offer the `weights` after `version` updates. They must not be changed afterwards."""
+        published = Published.now(version, weights)
         with self._changed:
-            self._latest = version, weights
+            self._offers.append(published)
+            self._drop_offers(version - self._max_lag)
             self._changed.notify_all()
 
     def take(self) -> Episode | None:
@@ -79,14 +85,25 @@ class Exchange:
                 self._error = error
                 self._changed.notify_all()
 
+    def _drop_offers(self, needed: int) -> None:
+        """Leave first the weights to act with, which are of version `needed` or later."""
+        offers, in_turn = self._offers, self._threads is None
+        while len(offers) > 1 and (in_turn or offers[0].version < needed or offers[1].is_ready()):
+            offers.popleft()
+
     def _step_actor(self) -> None:
         needed = self._actor.updates_due - self._max_lag
-        if self._latest[0] < needed:
-            with stage("wait for weights"), self._changed:
-                self._changed.wait_for(lambda: self._pausing or self._latest[0] >= needed)
-            if self._pausing:
-                return
-        self._actor.load(*self._latest)
+        with self._changed:
+            if self._offers[-1].version < needed:
+                with stage("wait for weights"):
+                    self._changed.wait_for(
+                        lambda: self._pausing or self._offers[-1].version >= needed
+                    )
+                if self._pausing:
+                    return
+            self._drop_offers(needed)
+            published = self._offers[0]
+        self._actor.load(published)
         if episodes := self._actor.step():
             with self._changed:
                 self.pending.extend(episodes)

@@ -103,14 +103,25 @@ def learning_needs(config: Config, spec: EnvSpec, machine: Machine) -> list[Need
     ]
 
 
-def slot_bytes(config: Config, spec: EnvSpec) -> float:
-    """The actor's buffer for one environment, which fills up to the longest episode it has held."""
-    rows = min(2 * _typical_rows(config, spec), spec.episode_limit + 1)
-    return rows * step_bytes(spec, torch.float32)
+def slot_bytes(config: Config, spec: EnvSpec, machine: Machine) -> tuple[float, float]:
+    """What the actor keeps for one environment on the host, and on a GPU."""
+    view = step_bytes(spec, torch.float32)
+    features = config.hidden_width + spec.n_actions + spec.n_agents
+    if config.algo == "twgq":
+        features += config.temporal_width * sum(2 * d + 1 for d in config.dilations)
+    agents = 4 * spec.n_agents * features
+    # A view is held with the last of its episode, and once more on its way into the agent.
+    views = 3 * view
+    if machine.device.type == "cpu":
+        # The recorder takes memory only up to the longest episode that the slot has held.
+        rows = min(2 * _typical_rows(config, spec), spec.episode_limit + 1)
+        return rows * view + agents + views, 0
+    # Each slot has a spare twin there.
+    return views, (spec.episode_limit + 1) * view + 2 * agents + views
 
 
-def environment_need(count: int, each: float) -> Need:
-    return Need("the environments", "num_envs", count, each, torch.device("cpu"))
+def environment_need(count: int, each: float, device: torch.device | None = None) -> Need:
+    return Need("the environments", "num_envs", count, each, device or torch.device("cpu"))
 
 
 def _total(needs: list[Need]) -> float:

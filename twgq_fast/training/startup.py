@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from twgq_fast.config import Config
-from twgq_fast.envs import make_env
 from twgq_fast.envs.base import BatchedEnv
 from twgq_fast.envs.pool.batch import ProcessPool
 from twgq_fast.models.networks import Networks
 from twgq_fast.training import checkpoint, environments, hardware, memory, origins
+from twgq_fast.training.acting_check import check_acting
 from twgq_fast.training.hardware import Machine
 from twgq_fast.training.saved_state import SavedState
 from twgq_fast.training.trainer import Seeds, Trainer
@@ -24,6 +24,7 @@ class Parts:
     machine: Machine
     trainer: Trainer
     pool: ProcessPool | None  # None on the simulator
+    resources: ExitStack  # closed when the run ends
 
 
 def assemble(
@@ -51,20 +52,26 @@ def assemble(
     env: BatchedEnv
     if config.env == "sim":
         assert config.num_envs is not None
-        env = make_env(config.map, config.num_envs, seeds.env, threads=machine.actor_threads)
+        environments.check_simulator(config, machine)
+        env = environments.open_simulator(
+            config, machine, config.num_envs, seeds.env, threads=machine.actor_threads
+        )
         resources.enter_context(closing(env))
         pool = None
     else:
         [seed] = np.random.SeedSequence([seeds.env, worker_events]).generate_state(1).tolist()
         env = pool = environments.open_pool(config, factory, seed, stop, resources)
     needs = memory.learning_needs(config, env.spec, machine)
-    each = memory.slot_bytes(config, env.spec)
+    each, each_on_gpu = memory.slot_bytes(config, env.spec, machine)
     if pool is not None:
         each += pool.worker_bytes
         pool.num_envs = config.num_envs or memory.default_workers(each, needs)
         config = config.model_copy(update={"map": pool.name, "num_envs": pool.num_envs})
+    if each_on_gpu:
+        needs.append(memory.environment_need(env.num_envs, each_on_gpu, machine.device))
     memory.check_fits([*needs, memory.environment_need(env.num_envs, each)])
     hardware.check_kernels(config, env, machine)
+    check_acting(config, env, machine)
 
     networks = Networks(env.spec, config, seeds.weights)
     if weights is not None:
@@ -74,4 +81,4 @@ def assemble(
     if state is not None:
         with checkpoint.reading(state.path):
             trainer.load_state_dict(state.tree["trainer"], state.replay())
-    return Parts(config, machine, trainer, pool)
+    return Parts(config, machine, trainer, pool, resources)
