@@ -1,7 +1,8 @@
 """Each op beside its reference, at the team sizes and episode lengths of three SMAC maps.
 
 Sequence ops are timed forward plus backward. Within a case, every contender has the same operand
-precision and starts from float32 weights.
+precision and starts from float32 weights. The pick's and the returns' references are Python loops,
+so their rival is the same computation in whole-tensor PyTorch calls.
 """
 
 from functools import partial
@@ -9,34 +10,56 @@ from functools import partial
 import pytest
 import torch
 
+from bench.workloads import LONGEST, episode_lengths, spec_of
 from twgq_kernels import (
     TemporalCache,
     default_backend,
     graph_conv,
+    lambda_returns,
+    monotonic_mix,
+    pick_best,
     temporal_conv,
     temporal_conv_step,
 )
 from twgq_kernels.dense import fast_bf16
 from twgq_kernels.gcn import reference as gcn_reference
+from twgq_kernels.mix import reference as mix_reference
+from twgq_kernels.pick import reference as pick_reference
+from twgq_kernels.pick import torch_route as pick_route
+from twgq_kernels.returns import reference as returns_reference
+from twgq_kernels.returns import torch_route as returns_route
 from twgq_kernels.selfcheck.compare import compare_graph, compare_sequence, compare_steps
 from twgq_kernels.selfcheck.inputs import RandomInputs
 from twgq_kernels.selfcheck.tolerance import require_close, rms_tolerance
+from twgq_kernels.selfcheck.values import compare_mix
 from twgq_kernels.tcn import reference as tcn_reference
 
-WIDTH, DILATIONS, GRAPH_LAYERS, EPISODES, SLOTS = 64, (1, 2, 4), 2, 32, 64
-MEAN_LENGTH = {3: 25, 10: 70, 27: 50}
+WIDTH, DILATIONS, GRAPH_LAYERS, MIXER_WIDTH, SLOTS = 64, (1, 2, 4), 2, 32, 64
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 COMPILED = "compiled reference"
 
 pytestmark = [
     pytest.mark.benchmark(max_time=0.25, min_rounds=3),
-    pytest.mark.parametrize("agents", MEAN_LENGTH),
+    pytest.mark.parametrize("map_name", LONGEST),
 ]
 # Compiling takes seconds a shape, so it is done only in the precision that a GPU run uses.
 sequence_entries = pytest.mark.parametrize(
     ("precision", "contender"),
     [(p, contender) for p in DTYPES for contender in ("ours", "reference")] + [("bf16", COMPILED)],
 )
+float32_entries = pytest.mark.parametrize(
+    ("precision", "contender"), [("fp32", name) for name in ("ours", "reference", COMPILED)]
+)
+
+
+@pytest.fixture
+def agents(map_name):
+    return spec_of(map_name).n_agents
+
+
+@pytest.fixture
+def lengths(map_name):
+    return episode_lengths(map_name)
 
 
 @pytest.fixture
@@ -52,11 +75,6 @@ def enter(runnable, race, device, agents, precision, contender):
     """Time a call as this test's contender in an op's case."""
     name = f"ours ({default_backend(device)})" if contender == "ours" else contender
     return lambda op, call: race(f"{op} {agents} agents {device.type} {precision}", name, call)
-
-
-def episode_lengths(agents):
-    """Spread evenly from 0.6 to 1.4 times the map's mean."""
-    return (torch.linspace(0.6, 1.4, EPISODES) * MEAN_LENGTH[agents]).round().int().tolist()
 
 
 def rival(reference, contender):
@@ -77,14 +95,14 @@ def checked_rival(reference, contender, inputs, layers):
 
 def forward_and_backward(op, inputs):
     leaves = [tensor.requires_grad_() for tensor in inputs]
-    grad = torch.randn_like(leaves[0])
+    grad = torch.randn_like(op(*leaves))
     return lambda: torch.autograd.grad(op(*leaves), leaves, grad)
 
 
 @sequence_entries
-def test_temporal_conv(enter, device, agents, precision, contender):
+def test_temporal_conv(enter, device, agents, lengths, precision, contender):
     random = RandomInputs(device)
-    x, position = random.episodes(episode_lengths(agents), agents, WIDTH, DTYPES[precision])
+    x, position = random.episodes(lengths, agents, WIDTH, DTYPES[precision])
     weights = random.temporal_weights(len(DILATIONS), WIDTH)
 
     def on_episodes(op):
@@ -100,8 +118,8 @@ def test_temporal_conv(enter, device, agents, precision, contender):
 
 
 @sequence_entries
-def test_graph_conv(enter, device, agents, precision, contender):
-    teams = sum(episode_lengths(agents))
+def test_graph_conv(enter, device, agents, lengths, precision, contender):
+    teams = sum(lengths)
     inputs = RandomInputs(device).graph(teams, agents, WIDTH, GRAPH_LAYERS, DTYPES[precision])
     if contender == "ours":
         compare_graph(*inputs, sigmoid=True, backend=default_backend(device))
@@ -112,8 +130,7 @@ def test_graph_conv(enter, device, agents, precision, contender):
     enter("gcn", forward_and_backward(op, inputs))
 
 
-@pytest.mark.parametrize("contender", ["ours", "reference", COMPILED])
-@pytest.mark.parametrize("precision", ["fp32"])
+@float32_entries
 def test_temporal_conv_step(enter, device, agents, precision, contender):
     random, dtype = RandomInputs(device), DTYPES[precision]
     cache = TemporalCache(SLOTS, agents, WIDTH, DILATIONS, dtype=dtype, device=device)
@@ -130,3 +147,34 @@ def test_temporal_conv_step(enter, device, agents, precision, contender):
     expected = tcn_reference.step(x.double(), slots, *state, *exact, DILATIONS)
     require_close(contender, "the output", call(), expected, rms_tolerance(dtype, len(DILATIONS)))
     enter("tcn step", call)
+
+
+@sequence_entries
+def test_monotonic_mix(enter, device, agents, lengths, precision, contender):
+    inputs = RandomInputs(device).mix(sum(lengths), agents, MIXER_WIDTH, DTYPES[precision])
+    if contender == "ours":
+        compare_mix(*inputs, backend=default_backend(device))
+        op = monotonic_mix
+    else:
+        op = checked_rival(mix_reference.forward, contender, inputs, 0)
+    enter("mix", forward_and_backward(op, inputs))
+
+
+@float32_entries
+def test_pick_best(enter, device, map_name, agents, lengths, contender):
+    inputs = RandomInputs(device).choices(sum(lengths), agents, spec_of(map_name).n_actions)
+    call = partial(
+        pick_best if contender == "ours" else rival(pick_route.forward, contender), *inputs
+    )
+    assert torch.equal(call(), pick_reference.forward(*inputs))
+    enter("pick", call)
+
+
+@float32_entries
+def test_lambda_returns(enter, device, lengths, contender):
+    reward, *rest = *RandomInputs(device).transitions(lengths), 0.99, 0.6
+    op = lambda_returns if contender == "ours" else rival(returns_route.forward, contender)
+    call = partial(op, reward, *rest, max(lengths))
+    expected = returns_reference.forward(reward.double(), *rest)
+    require_close(contender, "the output", call(), expected, rms_tolerance(reward.dtype, 0))
+    enter("returns", call)

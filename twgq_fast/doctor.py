@@ -99,6 +99,17 @@ def _kernels() -> str:
             device=device,
             backend=backend,
         )
+        selfcheck.check_value_kernels(
+            agents=3,
+            gru_inputs=2 * config.hidden_width,
+            gru_width=config.hidden_width,
+            mixer_width=config.mixer_width,
+            actions=9,
+            lengths=[20, 60],
+            dtype=dtype,
+            device=device,
+            backend=backend,
+        )
     except Exception as error:  # a compiler or a driver may raise anything
         fix = "train with `--set kernels=torch`" if backend == "triton" else "reinstall torch"
         raise UserError(f"{checked} failed ({type(error).__name__}: {error}); {fix}") from error

@@ -67,3 +67,22 @@ def store_partial(
 ) -> None:
     """Write a tile of the [C, C] matrix that starts at `matrix`."""
     store_tile(matrix + ins * WIDTH, ins < WIDTH, outs, total, WIDTH)
+
+
+@triton.jit
+def column_sums(
+    grads: tl.tensor,
+    stride: tl.tensor,
+    outs: tl.tensor,
+    rows: tl.tensor,
+    WIDTH: tl.constexpr,
+    SLAB: tl.constexpr,
+    DEPTH: tl.constexpr,
+) -> tl.tensor:
+    """The sum of grads[:, outs] over this program's part: a bias's gradient."""
+    begin, end = own_rows(rows, DEPTH)
+    sums = tl.zeros((2 * DEPTH, SLAB), tl.float32)
+    for first in range(begin, end, 2 * DEPTH):
+        row = first + tl.arange(0, 2 * DEPTH)
+        sums += load_tile(grads + row.to(tl.int64) * stride, row < end, outs, WIDTH).to(tl.float32)
+    return tl.sum(sums, 0)

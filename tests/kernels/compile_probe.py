@@ -21,6 +21,10 @@ from triton.runtime.jit import JITFunction
 
 from twgq_kernels import TemporalCache
 from twgq_kernels.gcn import ops as gcn_ops
+from twgq_kernels.gru import ops as gru_ops
+from twgq_kernels.mix import ops as mix_ops
+from twgq_kernels.pick import ops as pick_ops
+from twgq_kernels.returns import ops as returns_ops
 from twgq_kernels.tcn import ops as tcn_ops
 
 DILATIONS = (1, 2, 4)
@@ -49,8 +53,23 @@ def run_op(op, dtype, width, agents, steps):
         state = TemporalCache(steps, agents, width, DILATIONS, dtype=dtype, device="cpu")
         tcn_ops.step(x, torch.arange(steps), state.ring, state.count, *weights, DILATIONS)
         return
+    if op == "pick":
+        pick_ops.forward(x.detach(), x > 0, x.detach())
+        return
+    if op == "returns":
+        rows = torch.zeros(steps)
+        returns_ops.forward(rows, rows, rows > 0, rows > 0, 0.99, 0.6 * (steps > 1), steps)
+        return
     if op == "sequence":
         out = tcn_ops.sequence(x, torch.arange(steps), *weights, DILATIONS)[0]
+    elif op == "gru":
+        inputs = torch.cat([x, x], -1), torch.ones(steps, dtype=torch.int64)
+        weights = [weight.detach() for weight in torch.nn.GRUCell(2 * width, width).parameters()]
+        with torch.no_grad():
+            gru_ops.forward(*inputs, *weights, False)
+        out = gru_ops.forward(*inputs, *weights, True)[0]
+    elif op == "mix":
+        out = mix_ops.forward(torch.zeros(steps, agents), x, x[:, 0], x[:, 0])
     else:
         edges = torch.zeros(steps, agents, agents, dtype=dtype)
         out = gcn_ops.forward(x, edges, torch.zeros(2, width, width), None, True, 0.0, 1.0)[0]

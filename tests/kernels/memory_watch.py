@@ -5,6 +5,12 @@ import torch
 from triton.runtime.interpreter import GridExecutor, InterpreterBuilder
 
 
+def _span(tensor):
+    """The address of the first entry, and the address after the last."""
+    last = tensor[(-1,) * tensor.dim()]
+    return tensor.data_ptr(), last.data_ptr() + last.nbytes
+
+
 class MemoryWatch:
     """Fails a launch that leaves its tensors, or whose result on a GPU could depend on timing.
 
@@ -39,7 +45,7 @@ class MemoryWatch:
     def start(self, args):
         self.launches += 1
         tensors = [arg for arg in args if isinstance(arg, torch.Tensor)]
-        self.spans = [(t.data_ptr(), t.data_ptr() + t.nbytes) for t in tensors]
+        self.spans = [_span(tensor) for tensor in tensors if tensor.numel()]
         self.program = None
         self.own_reads, self.own_writes = set(), set()
         self.other_reads, self.other_writes = set(), set()

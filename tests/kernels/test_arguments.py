@@ -11,6 +11,10 @@ from twgq_kernels import (
     TemporalCache,
     default_backend,
     graph_conv,
+    gru_sequence,
+    lambda_returns,
+    monotonic_mix,
+    pick_best,
     temporal_conv,
     temporal_conv_step,
 )
@@ -52,6 +56,27 @@ def graph(width=16, device="cpu", agents=3, **changes):
     return graph_conv(**(arguments | changes))
 
 
+def gru(width=16, device="cpu", lengths=(1, 3), **changes):
+    weights = (zeros(3 * width, *shape, device=device) for shape in ([8], [width], [], []))
+    return gru_sequence(zeros(4, 3, 8, device=device), lengths, *weights, **changes)
+
+
+def mix(width=16, device="cpu", **changes):
+    shapes = {"q": [3], "w1": [3, width], "b1": [width], "w2": [width]}
+    arguments = {name: zeros(4, *shape, device=device) for name, shape in shapes.items()}
+    return monotonic_mix(**(arguments | changes))
+
+
+def pick(**changes):
+    scores = zeros(4, 3, 9)
+    return pick_best(**({"scores": scores, "mask": scores > 0, "values": scores} | changes))
+
+
+def returns(**changes):
+    rows = {"reward": zeros(4), "value": zeros(4), "acted": zeros(4) > 0, "has_next": zeros(4) > 0}
+    return lambda_returns(**(rows | {"gamma": 0.9, "td_lambda": 0.5, "longest": 4} | changes))
+
+
 @pytest.mark.parametrize(
     ("op", "changes", "error", "message"),
     [
@@ -78,6 +103,22 @@ def graph(width=16, device="cpu", agents=3, **changes):
         (graph, {"weight": zeros(16, 16)}, ValueError, r"weight .*\[layers, in, out\]"),
         (graph, {"weight": zeros(0, 16, 16)}, ValueError, r"weight .*\[layers, in, out\]"),
         (graph, {"low": 2.0}, ValueError, "low must not exceed high"),
+        (gru, {"lengths": torch.tensor([1, 3]).int()}, TypeError, "lengths must be torch.int64"),
+        (gru, {"lengths": torch.tensor([[1, 3]])}, ValueError, "lengths must have shape"),
+        (gru, {"lengths": zeros(0).long()}, ValueError, "lengths must have shape"),
+        (gru, {"lengths": torch.tensor([0, 3])}, ValueError, "add up to 4"),
+        (mix, {"q": zeros(4, 2)}, ValueError, r"q must have shape \[4, 3\]"),
+        (mix, {"q": zeros(4, 3).half()}, TypeError, "q must be torch.float32"),
+        (mix, {"w1": zeros(4, 48)}, ValueError, "w1 must have shape"),
+        (mix, {"b1": zeros(4, 16).double()}, TypeError, "b1 must be float32, bfloat16"),
+        (mix, {"w2": zeros(4, 8)}, ValueError, "w2 must have shape"),
+        (pick, {"scores": zeros(4, 3, 0)}, ValueError, "scores must have shape"),
+        (pick, {"mask": zeros(4, 3, 9)}, TypeError, "mask must be torch.bool"),
+        (pick, {"values": zeros(4, 3, 8)}, ValueError, "values must have shape"),
+        (returns, {"reward": zeros(4, 1)}, ValueError, "reward must have shape"),
+        (returns, {"has_next": zeros(3) > 0}, ValueError, "has_next must have shape"),
+        (returns, {"td_lambda": 1.5}, ValueError, "from 0 to 1"),
+        (returns, {"longest": 0}, ValueError, "longest must be positive"),
     ],
 )
 def test_bad_arguments(op, changes, error, message):
@@ -92,6 +133,8 @@ def test_bad_arguments(op, changes, error, message):
         (step, {"width": 257}, "at most 256 channels"),
         (graph, {"width": 257}, "at most 256 channels"),
         (graph, {"agents": 129}, "at most 128 agents"),
+        (gru, {"width": 257}, "at most 256 channels"),
+        (mix, {"width": 257}, "at most 256 channels"),
     ],
 )
 def test_limits_bind_only_the_kernels(device, op, size, message):

@@ -18,7 +18,12 @@ KERNELS = {
     "sequence": {"tcn_forward", "tcn_backward", "tcn_weight_sums"},
     "step": {"tcn_step"},
     "graph": {"gcn_forward", "gcn_backward", "gcn_weight_sums"},
+    "gru": {"gru_forward", "gru_backward", "gru_weight_sums"},
+    "mix": {"mix_forward", "mix_backward"},
+    "pick": {"pick_forward"},
+    "returns": {"returns_forward"},
 }
+CONVOLUTIONS = ("sequence", "step", "graph")
 SHARED_BYTES = {80: 163 * 1024, 90: 227 * 1024}
 CONSUMER_SHARED_BYTES = 99 * 1024
 
@@ -35,13 +40,22 @@ class Case(NamedTuple):
 
 
 SHAPES = [
-    *((op, width, precision, 27) for op in KERNELS for width, precision in WIDTHS),
+    *((op, width, precision, 27) for op in CONVOLUTIONS for width, precision in WIDTHS),
     # Only the graph's tile depends on the team: these are its smallest and largest.
     ("graph", DEFAULT_WIDTH, "float32", 3),
     ("graph", DEFAULT_WIDTH, "bfloat16", 128),
     ("graph", 256, "tf32", 128),
+    ("gru", DEFAULT_WIDTH, "bfloat16", 27),
+    ("mix", DEFAULT_WIDTH, "bfloat16", 27),
+    ("pick", 18, "float32", 27),
+    ("returns", 1, "float32", 1),
 ]
-CASES = [Case(*shape, arch) for shape in SHAPES for arch in SHARED_BYTES]
+CASES = [
+    *(Case(*shape, arch) for shape in SHAPES for arch in SHARED_BYTES),
+    # The scan has the same instructions on both targets. These need the most shared memory.
+    Case("gru", DEFAULT_WIDTH, "tf32", 27, 90),
+    Case("gru", 256, "bfloat16", 27, 80),
+]
 DEFAULTS = [case for case in CASES if case.width == DEFAULT_WIDTH and case.agents <= 27]
 
 
@@ -74,13 +88,16 @@ def test_fits_shared_memory_without_atomics(launches, case):
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_one_binary_serves_every_layer_and_number_of_rows(launches, case):
     assert {kernel["name"] for kernel in launches[case]} == KERNELS[case.op]
-    assert len({kernel["binary"] for kernel in launches[case]}) == len(KERNELS[case.op])
+    # The GRU has a second forward kernel, which saves nothing for gradients.
+    binaries = {kernel["binary"] for kernel in launches[case]}
+    assert len(binaries) <= len(KERNELS[case.op]) + (case.op == "gru")
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_tensor_cores_unless_tf32_is_forbidden(launches, case):
+    expected = case.precision != "float32" and case.op != "mix"  # which has no shared weights
     for kernel in launches[case]:
-        assert (kernel["mma"] or kernel["wgmma"]) == (case.precision != "float32"), kernel
+        assert (kernel["mma"] or kernel["wgmma"]) == expected, kernel
 
 
 @pytest.mark.parametrize("case", DEFAULTS, ids=str)
@@ -89,7 +106,18 @@ def test_no_spills_at_the_default_width(launches, case):
         assert kernel["stack"] == 0, kernel
 
 
-@pytest.mark.parametrize("case", [c for c in DEFAULTS if c.precision == "bfloat16"], ids=str)
+def in_bfloat16(*ops):
+    cases = [case for case in DEFAULTS if case.precision == "bfloat16" and case.op in ops]
+    return pytest.mark.parametrize("case", cases, ids=str)
+
+
+@in_bfloat16("gru")
+def test_the_scan_fetches_ahead(launches, case):
+    for kernel in launches[case]:
+        assert kernel["wide_loads"] and kernel["prefetches"], kernel
+
+
+@in_bfloat16(*CONVOLUTIONS)
 def test_bfloat16_takes_the_fast_instructions(launches, case):
     for kernel in launches[case]:
         assert kernel["wide_loads"], kernel

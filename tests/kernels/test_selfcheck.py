@@ -1,5 +1,7 @@
 """The start-up check passes sound ops and catches planted faults."""
 
+from functools import partial
+
 import pytest
 import torch
 
@@ -8,7 +10,7 @@ from twgq_kernels import TemporalCache
 from twgq_kernels.backend import CLAMP_IS_CLOSED
 from twgq_kernels.gcn import reference as gcn_reference
 from twgq_kernels.gcn import torch_route as gcn_route
-from twgq_kernels.selfcheck import KernelMismatch, check_kernels
+from twgq_kernels.selfcheck import KernelMismatch, check_kernels, check_value_kernels, values
 from twgq_kernels.tcn import reference as tcn_reference
 from twgq_kernels.tcn import torch_route as tcn_route
 
@@ -27,6 +29,12 @@ def check(dtype, device="cpu", backend="torch", **sizes):
     check_kernels(**(SIZES | sizes), dtype=dtype, step_dtype=dtype, device=device, backend=backend)
 
 
+def check_values(dtype, device="cpu", backend="torch", **sizes):
+    usual = {"agents": 10, "gru_inputs": 128, "gru_width": 64, "mixer_width": 32, "actions": 18}
+    sizes = usual | {"lengths": [30, 9, 20]} | sizes
+    check_value_kernels(**sizes, dtype=dtype, device=device, backend=backend)
+
+
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_sound_ops_pass_and_leave_the_global_generator_alone(
     backend, random, use_precision, precision
@@ -36,6 +44,8 @@ def test_sound_ops_pass_and_leave_the_global_generator_alone(
     state = torch.get_rng_state()
     with torch.no_grad():
         check(use_precision(precision), random.device, backend, **sizes)
+        sizes = {"lengths": [2]} if interpreted else {}
+        check_values(use_precision(precision), random.device, backend, **sizes)
     assert torch.equal(torch.get_rng_state(), state)
 
 
@@ -46,6 +56,8 @@ def test_no_false_alarm_in_bfloat16(agents, width, layers):
     widths = {"temporal_width": width, "graph_width": width}
     depths = {"dilations": (1, 2, 4, 8)[:layers], "graph_layers": layers}
     check(torch.bfloat16, agents=agents, lengths=[1], slots=1, **widths, **depths)
+    sizes = {"gru_inputs": width, "gru_width": width, "mixer_width": width}
+    check_values(torch.bfloat16, agents=agents, lengths=[1], **sizes)
 
 
 def with_input(index, change):
@@ -145,6 +157,37 @@ def test_planted_fault_is_caught_at_the_loosest_tolerance(monkeypatch, name):
     message = rf"^{NAMES[target]}: .*{tensor} \(shape \[\d.*error \S+, tolerance \S+$"
     with pytest.raises(KernelMismatch, match=message):
         check(torch.bfloat16)
+
+
+def wrong_without_gradients(op, *args):
+    return op(*args) * (1.0 if torch.is_grad_enabled() else 0.9)
+
+
+GRU, MIX, PICK, RETURNS = "gru_sequence", "monotonic_mix", "pick_best", "lambda_returns"
+VALUE_FAULTS = {
+    "episodes joined": (GRU, with_input(1, lambda n: n.sum()[None]), "the output"),
+    "one state zero": (GRU, with_output(last_row_set_to(0.0)), "the output"),
+    "wrong without gradients": (GRU, wrong_without_gradients, "without gradients"),
+    "one gradient row zero": (GRU, with_gradient(0, last_row_set_to(0.0)), "of x"),
+    "3% off": (GRU, with_gradient(3, lambda g: 1.03 * g), "of weight_hh"),
+    "gates out of order": (GRU, with_gradient(5, lambda g: g.roll(64)), "of bias_hh"),
+    "rounded q": (MIX, with_input(0, lambda q: q.bfloat16().float()), "the output"),
+    "no sign": (MIX, with_input(1, lambda w: w - w.detach() + w.detach().abs()), "of w1"),
+    "mask ignored": (PICK, with_input(1, torch.ones_like), "the output"),
+    "last of a tie": (PICK, lambda op, *args: op(*(t.flip(-1) for t in args)), "the output"),
+    "no bootstrap": (RETURNS, with_input(2, torch.ones_like), "the output"),
+    "returns joined": (RETURNS, with_input(3, torch.ones_like), "the output"),
+    "short reach": (RETURNS, with_input(6, lambda longest: longest // 2), "the output"),
+}
+
+
+@pytest.mark.parametrize("name", VALUE_FAULTS)
+def test_planted_fault_in_a_value_op_is_caught(monkeypatch, name):
+    target, fault, tensor = VALUE_FAULTS[name]
+    op = partial(getattr(values, target), backend="torch")
+    monkeypatch.setattr(values, target, lambda *args, backend: fault(op, *args))
+    with pytest.raises(KernelMismatch, match=rf"^{target}: .*{tensor} \(shape"):
+        check_values(torch.bfloat16)
 
 
 def test_reset_that_does_nothing_is_caught(monkeypatch):

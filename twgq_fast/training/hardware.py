@@ -105,24 +105,36 @@ def _backend(config: Config, device: torch.device) -> Backend:
 
 def check_kernels(config: Config, env: BatchedEnv, machine: Machine) -> None:
     """Stop unless the Triton kernels, if the run uses them, match the reference at its shapes."""
-    if config.algo != "twgq" or machine.backend != "triton":
+    if machine.backend != "triton":
         return
     from twgq_kernels import selfcheck
 
     spec = env.spec
     # The kernels do not specialise on the number of rows, and the float64 reference is large.
     episodes = min(config.batch_size, 32)
+    lengths = [1 + spec.episode_limit * i // episodes for i in range(episodes)]
     try:
-        selfcheck.check_kernels(
+        if config.algo == "twgq":
+            selfcheck.check_kernels(
+                agents=spec.n_agents,
+                temporal_width=config.temporal_width,
+                dilations=config.dilations,
+                graph_width=config.hidden_width,
+                graph_layers=config.graph_layers,
+                lengths=lengths,
+                slots=env.num_envs,
+                dtype=machine.dtype,
+                step_dtype=torch.float32,
+                device=machine.device,
+            )
+        selfcheck.check_value_kernels(
             agents=spec.n_agents,
-            temporal_width=config.temporal_width,
-            dilations=config.dilations,
-            graph_width=config.hidden_width,
-            graph_layers=config.graph_layers,
-            lengths=[1 + spec.episode_limit * i // episodes for i in range(episodes)],
-            slots=env.num_envs,
+            gru_inputs=config.hidden_width * (2 if config.algo == "twgq" else 1),
+            gru_width=config.hidden_width,
+            mixer_width=config.mixer_width,
+            actions=spec.n_actions,
+            lengths=lengths,
             dtype=machine.dtype,
-            step_dtype=torch.float32,
             device=machine.device,
         )
     except selfcheck.KernelMismatch as error:

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from twgq_kernels.backend import Backend
-from twgq_kernels.returns import torch_route
+from twgq_kernels.backend import Backend, uses_triton
+from twgq_kernels.returns import ops, torch_route
 from twgq_kernels.validate import check_tensor
 
 
@@ -45,4 +45,5 @@ def lambda_returns(
     if longest < 1:
         raise ValueError(f"longest must be positive, got {longest}")
     rows = reward.detach(), value.detach(), acted, has_next
-    return torch_route.forward(*rows, gamma, td_lambda, longest)
+    route = ops if uses_triton(backend, device) else torch_route
+    return route.forward(*rows, gamma, td_lambda, longest)

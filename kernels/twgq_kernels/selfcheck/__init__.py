@@ -8,9 +8,10 @@ from twgq_kernels.backend import Backend
 from twgq_kernels.selfcheck.compare import compare_graph, compare_sequence, compare_steps
 from twgq_kernels.selfcheck.inputs import RandomInputs
 from twgq_kernels.selfcheck.tolerance import KernelMismatch
+from twgq_kernels.selfcheck.values import compare_gru, compare_mix, compare_pick, compare_returns
 from twgq_kernels.tcn.cache import TemporalCache
 
-__all__ = ["KernelMismatch", "check_kernels"]
+__all__ = ["KernelMismatch", "check_kernels", "check_value_kernels"]
 
 
 def check_kernels(
@@ -27,7 +28,7 @@ def check_kernels(
     device: torch.device | str,
     backend: Backend = "triton",
 ) -> None:
-    """Compare every op's output and gradients with the float64 reference at these shapes.
+    """Compare the convolutions' outputs and gradients with the float64 reference at these shapes.
 
     `lengths` are the episodes of one batch, and `dtype` is that of `temporal_conv` and
     `graph_conv`; `slots` and `step_dtype` are those of `temporal_conv_step` and the `graph_conv`
@@ -56,3 +57,31 @@ def check_kernels(
     edges = random.edges_around(teams, agents, dtype, low, high)
     mask = random.mask(teams, agents, agents)
     compare_graph(features, edges, weight, mask=mask, low=low, high=high, backend=backend)
+
+
+def check_value_kernels(
+    *,
+    agents: int,
+    gru_inputs: int,
+    gru_width: int,
+    mixer_width: int,
+    actions: int,
+    lengths: Sequence[int],
+    dtype: torch.dtype,
+    device: torch.device | str,
+    backend: Backend = "triton",
+) -> None:
+    """As `check_kernels`, for `gru_sequence`, `monotonic_mix`, `pick_best` and `lambda_returns`."""
+    random = RandomInputs(device)
+    # The GRU's reference takes one step of one episode at a time, so it gets only the extremes.
+    few = [min(lengths), 0, max(lengths), 1, 2, 0]
+    x = random.normal(sum(few), agents, gru_inputs, dtype=dtype)
+    compare_gru(x, few, random.gru_weights(gru_inputs, gru_width), backend=backend)
+
+    lengths = [*lengths, 1, 2, 1, 1, 3]
+    for mix_dtype in dict.fromkeys([dtype, torch.float32]):
+        compare_mix(*random.mix(sum(lengths), agents, mixer_width, mix_dtype), backend=backend)
+    compare_pick(*random.choices(sum(lengths), agents, actions), backend=backend)
+    rows = random.transitions(lengths)
+    for td_lambda in (0.0, 0.9):
+        compare_returns(rows, 0.99, td_lambda, max(lengths), backend=backend)

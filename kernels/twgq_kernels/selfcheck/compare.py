@@ -1,4 +1,4 @@
-"""Compare an op's output and every gradient with the float64 reference.
+"""Compare the convolutions' outputs and gradients with the float64 reference.
 
 Rounding moves a few ReLU inputs across zero. That barely changes the output, but it changes whole
 terms of the gradients: in bfloat16, by enough to hide a real fault. So the comparison finds out,
@@ -7,6 +7,7 @@ wherever a ReLU's input is within rounding of zero. What remains is rounding err
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from torch import Tensor
 from twgq_kernels.backend import Backend
 from twgq_kernels.gcn import reference as gcn_reference
 from twgq_kernels.gcn.api import graph_conv
+from twgq_kernels.selfcheck.gradients import compare_gradients
 from twgq_kernels.selfcheck.inputs import RandomInputs
 from twgq_kernels.selfcheck.tolerance import ENTRY_FACTOR, require_close, rms, rms_tolerance
 from twgq_kernels.tcn import reference as tcn_reference
@@ -130,7 +132,6 @@ def _following(active: Iterable[Tensor], margin: float) -> Activation:
     return relu
 
 
-@torch.enable_grad()
 def _compare(
     name: str,
     op: Callable[..., Tensor],
@@ -139,16 +140,6 @@ def _compare(
     active: Sequence[Tensor],
     grad: Tensor | None,
 ) -> None:
-    leaves = [tensor.detach().requires_grad_() for tensor in inputs.values()]
-    exact = [tensor.detach().double().requires_grad_() for tensor in inputs.values()]
-    tolerance = rms_tolerance(leaves[0].dtype, len(active))
-    out = op(*leaves)
-    expected = reference(*exact, relu=_following(active, ENTRY_FACTOR * tolerance))
-    require_close(name, "the output", out, expected, tolerance)
-
-    if grad is None:
-        grad = RandomInputs(out.device, seed=12345).normal(*out.shape, dtype=out.dtype)
-    grads = torch.autograd.grad(out, leaves, grad)
-    expected_grads = torch.autograd.grad(expected, exact, grad.double())
-    for key, actual, wanted in zip(inputs, grads, expected_grads, strict=True):
-        require_close(name, f"the gradient of {key}", actual, wanted, tolerance)
+    tolerance = rms_tolerance(next(iter(inputs.values())).dtype, len(active))
+    following = partial(reference, relu=_following(active, ENTRY_FACTOR * tolerance))
+    compare_gradients(name, op, following, inputs, lambda _: tolerance, grad)

@@ -58,3 +58,36 @@ class RandomInputs:
         """Edges [S, N, N] that put the adjacency below, on, between and above the clip's bounds."""
         eighths = torch.randint(-4, 11, (teams, agents, agents), generator=self.generator)
         return (low + (high - low) * eighths / 8 - torch.eye(agents)).to(self.device, dtype)
+
+    def gru_weights(self, inputs: int, width: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """weight_ih, weight_hh, bias_ih and bias_hh."""
+        return (
+            self.normal(3 * width, inputs, std=inputs**-0.5),
+            self.normal(3 * width, width, std=width**-0.5),
+            self.normal(3 * width, std=0.5),
+            self.normal(3 * width, std=0.5),
+        )
+
+    def mix(
+        self, rows: int, agents: int, width: int, dtype: torch.dtype
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """q, w1, b1 and w2, with both sides of the ELU in use. b1 is a column slice."""
+        return (
+            self.normal(rows, agents),
+            self.normal(rows, agents, width, dtype=dtype, std=agents**-0.5),
+            self.normal(rows, 2 * width, dtype=dtype)[:, width:],
+            self.normal(rows, width, dtype=dtype),
+        )
+
+    def choices(self, steps: int, agents: int, choices: int) -> tuple[Tensor, Tensor, Tensor]:
+        """scores, mask and values, with ties and with rows that allow nothing."""
+        shape = steps, agents, choices
+        mask = self.mask(*shape) & self.mask(steps, agents, 1, share=0.9)
+        return self.normal(*shape, std=2.0).round(), mask, self.normal(*shape)
+
+    def transitions(self, lengths: Sequence[int]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """reward, value, acted and has_next. Every other episode ends on a row that bootstraps."""
+        left = torch.cat([torch.arange(length).flip(0) for length in lengths])
+        bootstraps = (torch.arange(len(lengths)) % 2).repeat_interleave(torch.tensor(lengths))
+        acted, has_next = (left >= bootstraps).to(self.device), (left > 0).to(self.device)
+        return self.normal(len(left)), self.normal(len(left)), acted, has_next

@@ -17,9 +17,12 @@ class KernelMismatch(RuntimeError):
     """An op's result differs from the reference by more than rounding explains."""
 
 
-def rms_tolerance(dtype: torch.dtype, layers: int) -> float:
-    """The relative RMS error allowed in the output and gradients of an op of this depth."""
-    tf32 = dtype == torch.float32 and on_tensor_cores(dtype)
+def rms_tolerance(dtype: torch.dtype, layers: int, *, tf32: bool | None = None) -> float:
+    """The relative RMS error allowed in the output and gradients of an op of this depth.
+
+    `tf32` says whether the op multiplies float32 as tf32. None follows torch's setting.
+    """
+    tf32 = dtype == torch.float32 and (on_tensor_cores(dtype) if tf32 is None else tf32)
     return (layers + 1) * (_PER_LAYER_TF32 if tf32 else _PER_LAYER[dtype])
 
 

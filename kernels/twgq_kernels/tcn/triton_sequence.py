@@ -24,6 +24,7 @@ from twgq_kernels.tiles import (
 )
 from twgq_kernels.weight_sums import (
     add_outer_products,
+    column_sums,
     own_rows,
     own_tile,
     store_partial,
@@ -189,10 +190,10 @@ def tcn_weight_sums(
 
     part = partials + tl.program_id(0) * (layers * (4 * WIDTH + 2) * WIDTH)
     ins, outs = own_tile(WIDTH, SLAB)
-    begin, end = own_rows(rows, DEPTH)
     # The biases have their own programs: Triton has miscompiled pipelined loops on Hopper in
     # which one tile feeds both a product and a sum.
     if (job != 3) & (job != 5):
+        begin, end = own_rows(rows, DEPTH)
         total = tl.zeros((SLAB, SLAB), tl.float32)
         for first in range(begin, end, DEPTH):
             row = first + tl.arange(0, DEPTH)
@@ -203,13 +204,9 @@ def tcn_weight_sums(
             )  # fmt: skip
         store_partial(part + matrix * WIDTH * WIDTH, ins, outs, total, WIDTH)
     elif tl.program_id(2) * SLAB < WIDTH:  # A bias needs only the first row of tiles.
-        sums = tl.zeros((2 * DEPTH, SLAB), tl.float32)
-        for first in range(begin, end, 2 * DEPTH):
-            block = first + tl.arange(0, 2 * DEPTH)
-            starts = grads + block.to(tl.int64) * out_stride
-            sums += load_tile(starts, block < end, outs, WIDTH).to(tl.float32)
+        sums = column_sums(grads, out_stride, outs, rows, WIDTH, SLAB, DEPTH)
         target = part + (4 * layers * WIDTH + bias) * WIDTH
-        tl.store(target + outs, tl.sum(sums, 0), mask=outs < WIDTH)
+        tl.store(target + outs, sums, mask=outs < WIDTH)
 
 
 def forward(
