@@ -126,6 +126,11 @@ class Config(BaseModel):
         except ValidationError as error:
             raise UserError("\n".join(map(_describe, error.errors()))) from None
 
+    @property
+    def backend(self) -> Literal["torch", "triton"] | None:
+        """`kernels` as the ops take it."""
+        return None if self.kernels == "auto" else self.kernels
+
     @model_validator(mode="before")
     @classmethod
     def _apply_preset(cls, given: dict[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from twgq_kernels.backend import Backend, default_backend
 from twgq_kernels.gcn.api import graph_conv
-from twgq_kernels.gru import gru_sequence
+from twgq_kernels.gru import gru_sequence, gru_step
 from twgq_kernels.mix.api import monotonic_mix
 from twgq_kernels.pick.api import pick_best
 from twgq_kernels.returns.api import lambda_returns
@@ -15,6 +15,7 @@ __all__ = [
     "default_backend",
     "graph_conv",
     "gru_sequence",
+    "gru_step",
     "lambda_returns",
     "monotonic_mix",
     "pick_best",

@@ -1,28 +1,25 @@
-"""Matrix products with their bias and ReLU, by the fastest stock route on each device."""
+"""Matrix products with their bias and ReLU, by the fastest route on each device."""
 
-import platform
 from collections.abc import Callable
 from functools import wraps
+from types import ModuleType
 from typing import Any, ParamSpec
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from twgq_kernels import cpu
+from twgq_kernels.validate import check_tensor
 
 P = ParamSpec("P")
-
-# On x86, oneDNN fuses the bias, ReLU and residual into the product. On AMD processors its
-# float32 product is also twice as fast as MKL's, which torch.mm calls.
-_ONEDNN = platform.machine() == "x86_64" and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-_CPU_BF16 = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
-_ONEDNN_DTYPES = (torch.float32, torch.bfloat16) if _CPU_BF16 else (torch.float32,)
-_ONEDNN_MIN_WORK = 1 << 20  # multiply-adds; below this its fixed cost per call outweighs the gain
 
 
 def fast_bf16(device: torch.device) -> bool:
     """Whether `device` multiplies bfloat16 matrices in hardware."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
-    return device.type == "cpu" and _CPU_BF16
+    return device.type == "cpu" and cpu.FAST_BF16
 
 
 def ignores_autocast(route: Callable[P, Tensor]) -> Callable[P, Tensor]:
@@ -40,84 +37,53 @@ def ignores_autocast(route: Callable[P, Tensor]) -> Callable[P, Tensor]:
     return run
 
 
-def _fuses(x: Tensor, weight: Tensor) -> bool:
-    return (
-        _ONEDNN
-        and x.is_cpu
-        and x.dtype in _ONEDNN_DTYPES
-        and not torch.compiler.is_compiling()
-        and x.numel() * weight.shape[1] >= _ONEDNN_MIN_WORK
-    )
-
-
-def product(
-    x: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    *,
-    relu: bool = False,
-    residual: Tensor | None = None,
-) -> Tensor:
-    """`x` [R, I] @ `weight` [I, O] + `bias` [O], then a ReLU or else + `residual` [R, O].
-
-    All have one dtype. Autograd cannot follow the fused route; `dense` covers that.
-    """
-    if _fuses(x, weight):
-        fused = torch.ops.mkldnn._linear_pointwise
-        # oneDNN ignores a bias's strides, and falls back to scalar code for a strided weight.
-        bias = None if bias is None else bias.contiguous()
-        weight = weight.T if weight.T.is_contiguous() else weight.contiguous().T
-        if residual is not None:
-            return fused.binary(x, residual, weight, bias, "add")
-        return fused.default(x, weight, bias, "relu" if relu else "none", [], "")
+def product(x: Tensor, weight: Tensor, bias: Tensor | None = None, *, relu: bool = False) -> Tensor:
+    """`x` [R, I] @ `weight` [I, O] + `bias` [O] in stock PyTorch. All have one dtype."""
     out = x @ weight if bias is None else torch.addmm(bias, x, weight)
-    if residual is not None:
-        return out + residual
-    return out.relu() if relu else out
+    return out.relu_() if relu else out
 
 
-def weight_gradient(x: Tensor, grad: Tensor) -> Tensor:
-    """The gradient [I, O] of the weight that took `x` [R, I] to an output with `grad` [R, O]."""
-    # The product is several times faster with its narrow side first.
-    return x.T @ grad if x.shape[1] <= grad.shape[1] else (grad.T @ x).T
-
-
-def relu_gradient(grad: Tensor, out: Tensor) -> Tensor:
-    """`grad` where the ReLU's output `out` is positive, and zero elsewhere."""
-    return torch.ops.aten.threshold_backward.default(grad, out, 0)
-
-
-def cast(tensor: Tensor | None, dtype: torch.dtype) -> Tensor | None:
-    return None if tensor is None else tensor.to(dtype)
+def _forward(
+    kernels: ModuleType, x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool
+) -> Tensor:
+    out = x.new_empty((*x.shape[:-1], weight.shape[1]))
+    kernels.dense(x, weight, bias, relu, out, torch.get_num_threads())
+    return out
 
 
 class _Dense(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool) -> Tensor:
-        weight = weight.to(x.dtype)
-        out = product(x, weight, cast(bias, x.dtype), relu=relu)
+    def forward(
+        ctx: Any, kernels: ModuleType, x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool
+    ) -> Tensor:
+        out = _forward(kernels, x, weight, bias, relu)
+        ctx.kernels = kernels
         ctx.save_for_backward(x, weight, out if relu else None)
         return out
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, weight, out = ctx.saved_tensors
-        grad = grad.contiguous() if out is None else relu_gradient(grad, out)
-        needs_x, needs_weight, needs_bias, _ = ctx.needs_input_grad
-        return (
-            product(grad, weight.T) if needs_x else None,
-            weight_gradient(x, grad) if needs_weight else None,
-            grad.sum(0) if needs_bias else None,
-            None,
-        )
+        _, needs_x, _, needs_bias, _ = ctx.needs_input_grad
+        d_x = x.new_empty(x.shape) if needs_x else None
+        d_layer = weight.new_empty((weight.shape[0] + 1, weight.shape[1]))
+        threads = torch.get_num_threads()
+        ctx.kernels.dense_backward(x, weight, out, cpu.as_rows(grad), d_x, d_layer, threads)
+        return None, d_x, d_layer[:-1], d_layer[-1] if needs_bias else None, None
 
 
 def dense(x: Tensor, weight: Tensor, bias: Tensor | None = None, *, relu: bool = False) -> Tensor:
     """A differentiable layer: `x` [..., I] @ `weight` [I, O] + `bias` [O], in the dtype of `x`."""
-    rows = x.flatten(0, -2)
-    # Autograd follows the stock ops by itself, but not oneDNN's fused one.
-    if torch.is_grad_enabled() and _fuses(rows, weight):
-        out = _Dense.apply(rows, weight, bias, relu)
-    else:
-        out = product(rows, weight.to(x.dtype), cast(bias, x.dtype), relu=relu)
-    return out.view(*x.shape[:-1], weight.shape[1])
+    kernels, outputs = cpu.kernels_for(x, products=True), weight.shape[1]
+    if kernels is None or weight.dtype != torch.float32 or x.dim() not in (2, 3):
+        bias = None if bias is None else bias.to(x.dtype)
+        out = product(x.flatten(0, -2), weight.to(x.dtype), bias, relu=relu)
+        return out.view(*x.shape[:-1], outputs)
+    check_tensor("weight", weight, (x.shape[-1], outputs), torch.float32, x.device)
+    if bias is not None:
+        check_tensor("bias", bias, (outputs,), torch.float32, x.device)
+        bias = bias.contiguous()
+    weight = weight if 1 in weight.stride() else weight.contiguous()
+    run = _Dense.apply if cpu.needs_gradient(x, weight, bias) else _forward
+    return run(kernels, cpu.as_rows(x), weight, bias, relu)

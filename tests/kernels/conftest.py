@@ -5,6 +5,7 @@ import warnings
 import pytest
 import torch
 
+from twgq_kernels import _cpu, cpu
 from twgq_kernels.selfcheck.inputs import RandomInputs
 
 
@@ -32,6 +33,20 @@ def random(request, backend):
     if backend == "triton":
         return RandomInputs(request.getfixturevalue("device"))
     return RandomInputs("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@pytest.fixture(params=[*_cpu.FLOAT32, *_cpu.BFLOAT16, "stock-float32", "stock-bfloat16"])
+def cpu_dtype(request, monkeypatch, nan_allocations):
+    """Run on each instruction set's C++ kernels and without any. Gives the operands' dtype."""
+    name = request.param
+    dtype = torch.bfloat16 if name in (*_cpu.BFLOAT16, "stock-bfloat16") else torch.float32
+    kernels = (_cpu.FLOAT32 | _cpu.BFLOAT16).get(name)
+    for table in ("KERNELS", "PRODUCT_KERNELS"):
+        monkeypatch.setattr(cpu, table, {dtype: kernels} if kernels else {})
+    threads = torch.get_num_threads()
+    torch.set_num_threads(3)  # uneven shares, where an op has work enough
+    yield dtype
+    torch.set_num_threads(threads)
 
 
 @pytest.fixture

@@ -2,14 +2,13 @@ import pytest
 import torch
 
 from tests.synthetic import relative_error
-from twgq_kernels.dense import dense, product
+from twgq_kernels.dense import dense
 
 
-# The larger sizes take oneDNN's route where there is one.
 @pytest.mark.parametrize(("rows", "inputs", "outputs"), [(3, 5, 7), (700, 64, 96), (999, 204, 10)])
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-6), (torch.bfloat16, 6e-3)])
 @pytest.mark.parametrize("relu", [False, True])
-def test_dense_matches_float64_on_strided_inputs(rows, inputs, outputs, dtype, tolerance, relu):
+def test_dense_matches_float64_on_strided_inputs(cpu_dtype, rows, inputs, outputs, relu):
+    dtype, tolerance = cpu_dtype, 1e-6 if cpu_dtype == torch.float32 else 6e-3
     torch.manual_seed(0)
     shapes = (rows, 2, 2 * inputs), (inputs, 2 * outputs), (2 * outputs,), (rows, 2, 2 * outputs)
     x, weight, bias, upstream = (torch.randn(shape).to(dtype) for shape in shapes)
@@ -27,13 +26,3 @@ def test_dense_matches_float64_on_strided_inputs(rows, inputs, outputs, dtype, t
     wanted = torch.autograd.grad(expected, exact, upstream[..., ::2].double())
     for grad, exact_grad in zip(grads, wanted, strict=True):
         assert relative_error(grad, exact_grad) < tolerance
-
-
-@pytest.mark.parametrize("rows", [4, 900])
-def test_product_adds_a_residual_and_leaves_it_alone(rows):
-    torch.manual_seed(0)
-    x, weight, bias, residual = map(torch.randn, [(rows, 64), (64, 64), (64,), (rows, 64)])
-    before = residual.clone()
-    out = product(x, weight, bias, residual=residual)
-    assert relative_error(out, x.double() @ weight.double() + bias + before) < 1e-6
-    assert torch.equal(residual, before)

@@ -2,7 +2,6 @@ import pytest
 import torch
 
 from tests.synthetic import relative_error
-from twgq_kernels import _gru
 from twgq_kernels.gru import cpu_scan, gru_sequence, reference
 
 LENGTHS = [1, 9, 2, 23, 1]
@@ -29,14 +28,12 @@ def assert_matches_reference(tensors, tolerance):
         assert relative_error(actual, wanted) < tolerance
 
 
-@pytest.mark.parametrize("instruction_set", _gru.instruction_sets())
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 2e-6), (torch.bfloat16, 1e-2)])
 @pytest.mark.parametrize(
     ("agents", "width"), [(1, 16), (2, 32), (3, 64), (4, 80), (5, 64), (6, 128), (27, 64), (7, 256)]
 )
-def test_cpu_scan_matches_reference(monkeypatch, instruction_set, dtype, tolerance, agents, width):
-    monkeypatch.setattr(cpu_scan, "INSTRUCTION_SET", instruction_set)
-    assert_matches_reference(arguments(agents, width, dtype), tolerance)
+def test_cpu_scan_matches_reference(cpu_dtype, agents, width):
+    tolerance = 2e-6 if cpu_dtype == torch.float32 else 1e-2
+    assert_matches_reference(arguments(agents, width, cpu_dtype), tolerance)
 
 
 @pytest.mark.filterwarnings("error")

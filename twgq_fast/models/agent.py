@@ -1,9 +1,7 @@
 """The network that all agents share: a whole-sequence call to learn and a one-step call to act."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,9 +10,7 @@ from twgq_fast.envs.base import EnvSpec
 from twgq_fast.models.graph import WeightedGraph
 from twgq_fast.models.layers import Dense
 from twgq_fast.models.memory import Memory
-from twgq_kernels import gru_sequence
-
-Array = TypeVar("Array", Tensor, np.ndarray)
+from twgq_kernels import gru_sequence, gru_step
 
 
 def input_width(spec: EnvSpec) -> int:
@@ -22,7 +18,7 @@ def input_width(spec: EnvSpec) -> int:
     return spec.obs_dim + spec.n_actions + spec.n_agents
 
 
-def input_parts(inputs: Array, n_actions: int) -> tuple[Array, Array, Array]:
+def input_parts(inputs: Tensor, n_actions: int) -> tuple[Tensor, Tensor, Tensor]:
     """Views of the observation, the last action and the id in `inputs` [B, N, I]."""
     ids = inputs.shape[2] - inputs.shape[1]
     return inputs[..., : ids - n_actions], inputs[..., ids - n_actions : ids], inputs[..., ids:]
@@ -34,14 +30,14 @@ class Agent(nn.Module):
     def __init__(self, spec: EnvSpec, config: Config) -> None:
         super().__init__()
         inputs, width = input_width(spec), config.hidden_width
-        self.agents = spec.n_agents
+        self.agents, self.backend = spec.n_agents, config.backend
         self.encoder = Dense(inputs, width, relu=True)
         self.graph = WeightedGraph(inputs, spec.n_agents, config) if config.algo == "twgq" else None
         self.gru = nn.GRUCell(width if self.graph is None else 2 * width, width)
         self.head = Dense(width, spec.n_actions)
 
     def forward(
-        self, inputs: Tensor, position: Tensor, lengths: Sequence[int]
+        self, inputs: Tensor, position: Tensor, lengths: Sequence[int] | Tensor
     ) -> tuple[Tensor, Tensor | None]:
         """Unroll packed episodes `inputs` [S, N, I], whose dtype is that of the matrix operands.
 
@@ -49,9 +45,9 @@ class Agent(nn.Module):
         """
         features, logits = self.encoder(inputs), None
         if self.graph is not None:
-            shared, logits = self.graph(features, self.graph.temporal(inputs, position))
-            features = torch.cat([features, shared], dim=-1)
-        return self.head(gru_sequence(features, lengths, *self.gru.parameters())), logits
+            features, logits = self.graph(features, self.graph.temporal(inputs, position))
+        hidden = gru_sequence(features, lengths, *self._gru_weights(), backend=self.backend)
+        return self.head(hidden), logits
 
     @torch.no_grad()
     def step(self, inputs: Tensor, slots: Tensor, memory: Memory) -> Tensor:
@@ -59,10 +55,10 @@ class Agent(nn.Module):
         features = self.encoder(inputs)
         if self.graph is not None:
             assert memory.cache is not None
-            shared, _ = self.graph(features, self.graph.temporal.step(inputs, slots, memory.cache))
-            features = torch.cat([features, shared], dim=-1)
-        hidden = memory.hidden.index_select(0, slots)
-        hidden = self.gru(features.flatten(0, 1), hidden.flatten(0, 1)).view_as(hidden)
+            features, _ = self.graph(
+                features, self.graph.temporal.step(inputs, slots, memory.cache)
+            )
+        hidden = gru_step(features, memory.hidden.index_select(0, slots), *self._gru_weights())
         memory.hidden.index_copy_(0, slots, hidden)
         return self.head(hidden)
 
@@ -70,3 +66,7 @@ class Agent(nn.Module):
         hidden = self.head.weight.new_zeros(slots, self.agents, self.gru.hidden_size)
         cache = None if self.graph is None else self.graph.temporal.new_cache(slots, self.agents)
         return Memory(hidden, cache)
+
+    def _gru_weights(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        gru = self.gru
+        return gru.weight_ih, gru.weight_hh, gru.bias_ih, gru.bias_hh

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from twgq_fast.config import Config
 from twgq_fast.models.layers import Dense, uniform_parameter
 from twgq_fast.models.temporal import TemporalConv
-from twgq_kernels import Backend, graph_conv
+from twgq_kernels import graph_conv
 
 
 class WeightedGraph(nn.Module):
@@ -16,7 +16,7 @@ class WeightedGraph(nn.Module):
     def __init__(self, inputs: int, agents: int, config: Config) -> None:
         super().__init__()
         width = config.hidden_width
-        self.backend: Backend | None = None if config.kernels == "auto" else config.kernels
+        self.backend = config.backend
         self.temporal = TemporalConv(inputs, config.temporal_width, config.dilations, self.backend)
         self.edge_head = Dense(config.temporal_width, agents)
         # Each row of the adjacency then starts with a sum near 2, whatever the team's size.
@@ -26,7 +26,10 @@ class WeightedGraph(nn.Module):
     def forward(self, features: Tensor, history: Tensor) -> tuple[Tensor, Tensor]:
         """Mix `features` [S, N, H] by weights drawn from the temporal module's `history` [S, N, C].
 
-        Returns the graph's features [S, N, H] and the edge weights' logits [S, N, N].
+        Returns `features` beside the graph's [S, N, 2H], and the edge weights' logits [S, N, N].
         """
         logits = self.edge_head(history)
-        return graph_conv(features, logits, self.weight, sigmoid=True, backend=self.backend), logits
+        both = graph_conv(
+            features, logits, self.weight, sigmoid=True, join=True, backend=self.backend
+        )
+        return both, logits

@@ -24,6 +24,7 @@ def graph_conv(
     sigmoid: bool = False,
     low: float = 0.0,
     high: float = 1.0,
+    join: bool = False,
     backend: Backend | None = None,
 ) -> Tensor:
     """Apply H = relu(A H W) once per layer, where A = clamp(edges * mask + I, low, high).
@@ -35,10 +36,11 @@ def graph_conv(
         mask: [S, N, N] bool, False where there is no edge. Self-loops are added after it.
         sigmoid: whether `edges` holds logits.
         low, high: the clip's bounds. The gradient on a bound is the installed `torch.clamp`'s.
+        join: whether to return `features` and the result side by side, which a CPU does for free.
         backend: None picks `default_backend(features.device)`.
 
     Returns:
-        [S, N, C] in the dtype of `features`.
+        [S, N, C], or with `join` [S, N, 2C], in the dtype of `features`.
     """
     check_operand("features", features, "[teams, agents, width]")
     (teams, agents, width), device = features.shape, features.device
@@ -51,7 +53,8 @@ def graph_conv(
     if not low <= high:
         raise ValueError(f"low must not exceed high, got low={low} and high={high}")
     if not uses_triton(backend, device):
-        return torch_route.forward(features, edges, weight, mask, sigmoid, low, high)
+        return torch_route.forward(features, edges, weight, mask, sigmoid, low, high, join)
     check_triton_limit("channels", width, MAX_TRITON_WIDTH)
     check_triton_limit("agents", agents, MAX_TRITON_AGENTS)
-    return ops.forward(features, edges, weight, mask, sigmoid, low, high)[0]
+    out = ops.forward(features, edges, weight, mask, sigmoid, low, high)[0]
+    return torch.cat([features, out], dim=-1) if join else out

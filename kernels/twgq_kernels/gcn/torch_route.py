@@ -1,9 +1,10 @@
-"""The weighted graph convolution in stock PyTorch."""
+"""The graph convolution without Triton: the adjacency in stock PyTorch, then the layers."""
 
 import torch
 from torch import Tensor
 
 from twgq_kernels.dense import dense, ignores_autocast
+from twgq_kernels.gcn import cpu_route
 
 
 def _adjacency(
@@ -29,9 +30,13 @@ def forward(
     sigmoid: bool,
     low: float,
     high: float,
+    join: bool,
 ) -> Tensor:
     """See `graph_conv`."""
     adjacency = _adjacency(edges, mask, sigmoid, low, high)
+    if cpu_route.supports(features):
+        return cpu_route.layers(features, adjacency, weight, join)
+    out = features
     for layer_weight in weight.unbind():
-        features = dense(torch.bmm(adjacency, features), layer_weight, relu=True)
-    return features
+        out = dense(torch.bmm(adjacency, out), layer_weight, relu=True)
+    return torch.cat([features, out], dim=-1) if join else out

@@ -1,84 +1,56 @@
-"""The GRU on a CPU: the input product hoisted out, and the time loop in csrc/gru."""
+"""The GRU on a CPU: the input product hoisted out, and the time loop in csrc/cpu/gru.h."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
-from twgq_kernels import _gru
-from twgq_kernels.dense import dense, weight_gradient
-
-INSTRUCTION_SET = _gru.instruction_sets()[0]
+from twgq_kernels import cpu
+from twgq_kernels.dense import dense
 
 
 def supports(x: Tensor, width: int) -> bool:
-    return (
-        x.is_cpu and x.dtype in (torch.float32, torch.bfloat16) and width % _gru.WIDTH_MULTIPLE == 0
-    )
+    return cpu.kernels_for(x) is not None and width % cpu.WIDTH_MULTIPLE == 0
 
 
 def _scan(
-    lengths: Sequence[int],
-    *,
-    backward: bool,
-    weight: Tensor,
     gates: Tensor,
-    hidden: Tensor,
-    saved: Tensor | None,
-    previous: Tensor | None,
-    bias: Tensor | None = None,
-    state_gates: Tensor | None = None,
-) -> None:
-    """Run the kernel on contiguous tensors, which csrc/gru/scan.h describes."""
-    _, agents, width = hidden.shape
-    bf16, threads = gates.dtype == torch.bfloat16, torch.get_num_threads()
-    tensors = weight, bias, gates, hidden, saved, previous, state_gates
-    addresses = [0 if tensor is None else tensor.data_ptr() for tensor in tensors]
-    _gru.scan(INSTRUCTION_SET, backward, lengths, agents, width, bf16, threads, *addresses)
+    lengths: Sequence[int],
+    weight: Tensor,
+    bias: Tensor,
+    *,
+    initial: Tensor | None = None,
+    saved: Tensor | None = None,
+) -> Tensor:
+    out = weight.new_empty((*gates.shape[:2], weight.shape[1]))
+    weight, bias, threads = weight.contiguous(), bias.contiguous(), torch.get_num_threads()
+    cpu.KERNELS[gates.dtype].gru(gates, lengths, weight, bias, initial, saved, out, threads)
+    return out
 
 
 class _Scan(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, gates: Tensor, weight: Tensor, bias: Tensor, lengths: Sequence[int], keep: bool
+        ctx: Any, gates: Tensor, lengths: Sequence[int], weight: Tensor, bias: Tensor
     ) -> Tensor:
-        (steps, agents, _), width = gates.shape, weight.shape[1]
-        weight = weight.contiguous()
-        hidden = weight.new_empty(steps, agents, width)
-        saved = gates.new_empty(steps * agents, 4 * width) if keep else None
-        previous = gates.new_empty(steps * agents, width) if keep else None
-        _scan(
-            lengths,
-            backward=False,
-            weight=weight,
-            bias=bias.contiguous(),
-            gates=gates.contiguous(),
-            hidden=hidden,
-            saved=saved,
-            previous=previous,
-        )
-        ctx.save_for_backward(weight, saved, previous)
+        saved = gates.new_empty((*gates.shape[:2], 5 * weight.shape[1]))
+        ctx.save_for_backward(weight.contiguous(), saved)
         ctx.lengths = tuple(lengths)
-        return hidden
+        return _scan(gates, lengths, weight, bias, saved=saved)
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        weight, saved, previous = ctx.saved_tensors
+        weight, saved = ctx.saved_tensors
         steps, agents, width = grad.shape
-        gates = saved.new_empty(steps, agents, 3 * width)
-        state_gates = saved.new_empty(steps * agents, 3 * width)
-        _scan(
-            ctx.lengths,
-            backward=True,
-            weight=weight,
-            gates=gates,
-            hidden=grad.contiguous(),
-            saved=saved,
-            previous=previous,
-            state_gates=state_gates,
+        d_gates = saved.new_empty((steps, agents, 3 * width))
+        d_layer = weight.new_empty((width + 1, 3 * width))
+        cpu.KERNELS[saved.dtype].gru_backward(
+            ctx.lengths, weight, saved, cpu.as_rows(grad), d_gates, d_layer, torch.get_num_threads()
         )
-        return gates, weight_gradient(previous, state_gates).T, state_gates.sum(0), None, None
+        return d_gates, None, d_layer[:-1].T, d_layer[-1]
 
 
 def forward(
@@ -91,4 +63,13 @@ def forward(
 ) -> Tensor:
     """See `gru_sequence`."""
     gates = dense(x, weight_ih.T, bias_ih)
-    return _Scan.apply(gates, weight_hh, bias_hh, lengths, torch.is_grad_enabled())
+    run = _Scan.apply if cpu.needs_gradient(gates, weight_hh, bias_hh) else _scan
+    return run(gates, lengths, weight_hh, bias_hh)
+
+
+def step(
+    x: Tensor, state: Tensor, weight_ih: Tensor, weight_hh: Tensor, bias_ih: Tensor, bias_hh: Tensor
+) -> Tensor:
+    """See `gru_step`. All the teams' agents count as one episode of one step."""
+    gates = dense(x, weight_ih.T, bias_ih).view(1, -1, weight_hh.shape[0])
+    return _scan(gates, [1], weight_hh, bias_hh, initial=cpu.as_rows(state)).view(state.shape)

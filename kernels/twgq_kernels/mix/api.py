@@ -3,9 +3,15 @@
 import torch
 from torch import Tensor
 
-from twgq_kernels.backend import Backend
-from twgq_kernels.mix import torch_route
-from twgq_kernels.validate import check_operand, check_operand_dtype, check_tensor
+from twgq_kernels.backend import Backend, uses_triton
+from twgq_kernels.mix import cpu_route, ops, torch_route
+from twgq_kernels.validate import (
+    MAX_TRITON_WIDTH,
+    check_operand,
+    check_operand_dtype,
+    check_tensor,
+    check_triton_limit,
+)
 
 
 def monotonic_mix(
@@ -27,4 +33,8 @@ def monotonic_mix(
     for name, tensor in (("b1", b1), ("w2", w2)):
         check_operand_dtype(name, tensor)
         check_tensor(name, tensor, (rows, width), tensor.dtype, device)
-    return torch_route.forward(q, w1, b1, w2)
+    if not uses_triton(backend, device):
+        route = cpu_route if cpu_route.supports(w1, b1, w2) else torch_route
+        return route.forward(q, w1, b1, w2)
+    check_triton_limit("channels", width, MAX_TRITON_WIDTH)
+    return ops.forward(q, w1, b1, w2)

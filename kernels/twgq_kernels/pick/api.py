@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from twgq_kernels.backend import Backend
-from twgq_kernels.pick import torch_route
+from twgq_kernels.backend import Backend, uses_triton
+from twgq_kernels.pick import cpu_route, ops, torch_route
 from twgq_kernels.validate import check_operand, check_tensor
 
 
@@ -29,4 +29,6 @@ def pick_best(
     check_tensor("scores", scores, shape, torch.float32, device)
     check_tensor("mask", mask, shape, torch.bool, device)
     check_tensor("values", values, shape, torch.float32, device)
-    return torch_route.forward(scores.detach(), mask, values.detach())
+    without_triton = cpu_route if cpu_route.supports(scores) else torch_route
+    route = ops if uses_triton(backend, device) else without_triton
+    return route.forward(scores.detach(), mask, values.detach())

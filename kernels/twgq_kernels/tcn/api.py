@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from twgq_kernels.backend import Backend, uses_triton
-from twgq_kernels.tcn import ops, torch_route
-from twgq_kernels.tcn.cache import TemporalCache, checked_dilations
+from twgq_kernels.tcn import cpu_route, ops, torch_route
+from twgq_kernels.tcn.cache import TemporalCache, checked_dilations, ring_length
 from twgq_kernels.validate import (
     MAX_TRITON_WIDTH,
     check_operand,
@@ -51,6 +51,8 @@ def temporal_conv(
     check_tensor("position", position, (x.shape[0],), torch.int64, x.device)
     _check_weights(x, len(dilations), *weights)
     if not uses_triton(backend, x.device):
+        if cpu_route.supports(x):
+            return cpu_route.sequence(x, position, weights, dilations)
         return torch_route.sequence(x, position, *weights, dilations)
     check_triton_limit("channels", x.shape[2], MAX_TRITON_WIDTH)
     return ops.sequence(x, position, *weights, dilations)[0]
@@ -82,13 +84,15 @@ def temporal_conv_step(
     weights = (conv_weight, conv_bias, res_weight, res_bias)
     check_operand("x", x, "[batch, agents, width]")
     batch, agents, width = x.shape
-    capacity, _, length, _ = ring.shape
+    capacity, length = len(ring), ring_length(dilations)
     check_tensor("slots", slots, (batch,), torch.int64, x.device)
     check_tensor("cache.ring", ring, (capacity, agents, length, width), x.dtype, x.device)
     check_tensor("cache.count", count, (capacity, agents), torch.int64, x.device)
     _check_weights(x, len(dilations), *weights)
     with torch.no_grad():
         if not uses_triton(backend, x.device):
+            if cpu_route.supports(x) and ring.is_contiguous() and count.is_contiguous():
+                return cpu_route.step(x, slots, ring, count, weights, dilations)
             return torch_route.step(x, slots, ring, count, *weights, dilations)
         check_triton_limit("channels", width, MAX_TRITON_WIDTH)
         return ops.step(x, slots, ring, count, *weights, dilations)

@@ -13,6 +13,11 @@ def checked_dilations(dilations: Sequence[int]) -> tuple[int, ...]:
     return tuple(dilations)
 
 
+def ring_length(dilations: Sequence[int]) -> int:
+    """The entries that all layers' rings have together."""
+    return sum(2 * dilation + 1 for dilation in dilations)
+
+
 class TemporalCache:
     """Each layer's latest inputs, for every agent of every slot.
 
@@ -36,7 +41,7 @@ class TemporalCache:
         device: torch.device | str,
     ) -> None:
         self.dilations = checked_dilations(dilations)
-        length = sum(2 * dilation + 1 for dilation in self.dilations)
+        length = ring_length(self.dilations)
         self.ring = torch.zeros(slots, agents, length, width, dtype=dtype, device=device)
         self.count = torch.zeros(slots, agents, dtype=torch.int64, device=device)
 

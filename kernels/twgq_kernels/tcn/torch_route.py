@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from twgq_kernels.dense import ignores_autocast, product, relu_gradient, weight_gradient
+from twgq_kernels.dense import ignores_autocast, product
 
 
 def _distances(dilations: Sequence[int], device: torch.device) -> Tensor:
@@ -63,7 +63,7 @@ class _Sequence(torch.autograd.Function):
             taps = u.index_select(0, rows[layer]).view(-1, 3 * width)
             v = product(taps, conv_weight[layer].flatten(0, 1), conv_bias[layer], relu=True)
             activations += [u, v]
-            u = product(v, res_weight[layer], res_bias[layer], residual=u)
+            u = product(v, res_weight[layer], res_bias[layer]).add_(u)
             u[-agents:].zero_()
         ctx.save_for_backward(position, conv_weight, res_weight, *activations)
         ctx.dilations = dilations
@@ -78,12 +78,12 @@ class _Sequence(torch.autograd.Function):
         per_layer = []
         for layer in reversed(range(len(ctx.dilations))):
             u, v = activations[2 * layer : 2 * layer + 2]
-            dv = relu_gradient(product(du, res_weight[layer].T), v)
+            dv = torch.ops.aten.threshold_backward(du @ res_weight[layer].T, v, 0)
             # The same gather serves the weights' gradient and the input's.
             taps = dv.index_select(0, rows[layer]).view(-1, 3 * width)
-            d_conv = weight_gradient(u, taps).view(width, 3, width).transpose(0, 1)
-            per_layer.append((d_conv, dv.sum(0), weight_gradient(v, du), du.sum(0)))
-            du = product(taps, conv_weight[layer].mT.flatten(0, 1), residual=du)
+            d_conv = (u.T @ taps).view(width, 3, width).transpose(0, 1)
+            per_layer.append((d_conv, dv.sum(0), v.T @ du, du.sum(0)))
+            du = product(taps, conv_weight[layer].mT.flatten(0, 1)).add_(du)
         d_weights = [torch.stack(layers[::-1]) for layers in zip(*per_layer, strict=True)]
         return du[:-agents].view(grad.shape), None, *d_weights, None
 
@@ -134,5 +134,5 @@ def step(
         v = product(
             taps.view(-1, 3 * width), conv_weight[layer].flatten(0, 1), conv_bias[layer], relu=True
         )
-        u = product(v, res_weight[layer], res_bias[layer], residual=u)
+        u = product(v, res_weight[layer], res_bias[layer]).add_(u)
     return u.view(x.shape)

@@ -1,0 +1,143 @@
+// A GRU's time loop over packed episodes. A chunk of sequences of about one length advances
+// together, so that each step is a full product however small the teams are.
+#pragma once
+
+namespace cpu {
+namespace {
+
+// One agent's episode. Its rows are `agents` apart.
+struct Sequence {
+  int64_t first_row;
+  int index, steps;
+};
+
+// Calls `visit(sequences, count)` on chunks of this thread's sequences, longest first.
+template <class Visit>
+CPU_INLINE void each_group(Team team, Ints lengths, int agents, Visit visit) {
+  std::vector<Sequence> all, mine;
+  int64_t row = 0;
+  for (int steps : lengths) {
+    for (int i = 0; i < agents; ++i) all.push_back({row + i, int(all.size()), steps});
+    row += int64_t{steps} * agents;
+  }
+  std::stable_sort(all.begin(), all.end(),
+                   [](const Sequence& a, const Sequence& b) { return a.steps > b.steps; });
+  std::vector<int64_t> loads(team.size);
+  for (size_t first = 0; first < all.size(); first += kTileRows) {
+    const auto lightest = std::min_element(loads.begin(), loads.end());
+    for (size_t i = first; i < std::min(first + kTileRows, all.size()); ++i) {
+      *lightest += all[i].steps;
+      if (lightest - loads.begin() == team.index) mine.push_back(all[i]);
+    }
+  }
+  Team{0, 1}.share(mine.size(), kChunk, [&](int first, int count) { visit(&mine[first], count); });
+}
+
+// `gates` [S, N, 3H] is the input's share of r, z and n, and `weight` is [3H, H]. `initial` is
+// None or float [episodes * N, H], and `out` float [S, N, H]. `saved` is None or [S * N, 5H], for
+// r, z, n, the state's share of n, and the state before.
+void gru(In gates, Ints lengths, In weight, In bias, In initial, Out saved, Out out, int threads) {
+  const int agents = gates.size[1], H = weight.size[1];
+  const Layer layer(pack(weight, 1), (const float*)bias.data);
+  const Matrix<T> inputs = rows_of(gates), kept = rows_of(saved);
+  const Matrix<float> start = rows_of<float>(initial), states = rows_of<float>(out);
+  parallel(threads, gates.size[0] * agents * 4 * H * H, [&](Team team) {
+    const Scratch<float> sums(kChunk, 3 * H), state(kChunk, H);
+    const Scratch<T> operand(kChunk, H);
+    Prefetches& queue = prefetches();
+    each_group(team, lengths, agents, [&, H, agents](const Sequence* group, int count) {
+      each_vector(count, H, [&](int i, int j) {
+        const Vec h = start ? load(start[group[i].index] + j) : Vec{};
+        store(state[i] + j, h);
+        store(operand[i] + j, h);
+      });
+      Rows rows(operand, count, H);
+      for (int t = 0; t < group[0].steps; ++t) {
+        while (group[rows.count - 1].steps <= t) --rows.count;
+        product(rows, layer.weight, {layer.bias.data, 0}, sums);
+        // A pass of its own, since a shorter chain of operations overlaps better with the next.
+        for (int i = 0; i < rows.count; ++i) {
+          const T* x = inputs[group[i].first_row + int64_t{t} * agents];
+          float* s = sums[i];
+          for (int j = 0; j < 2 * H; j += kLanes) store(s + j, sigmoid(load(x + j) + load(s + j)));
+        }
+        for (int i = 0; i < rows.count; ++i) {
+          const int64_t row = group[i].first_row + int64_t{t} * agents;
+          const T* x = inputs[row];
+          T *keep = kept ? kept[row] : nullptr, *next = operand[i];
+          float *s = sums[i], *h_row = state[i], *to = states[row];
+          queue.add(inputs.from(row + agents), 1, 3 * H);
+          queue.add(states.from(row + agents), 1, H);
+          queue.add(kept.from(row + agents), 1, 5 * H);
+          for (int j = 0; j < H; j += kLanes) {
+            const Vec r = load(s + j), z = load(s + H + j), share = load(s + 2 * H + j);
+            const Vec n = 2.0f * sigmoid(load(x + 2 * H + j) + r * share, 2) - 1.0f;
+            const Vec before = load(h_row + j), h = n + z * (before - n);
+            store(h_row + j, h);
+            store(next + j, h);
+            store(to + j, h);
+            if (!keep) continue;
+            const Vec parts[] = {r, z, n, share, before};
+#pragma GCC unroll 5
+            for (int part = 0; part < 5; ++part) store(keep + part * H + j, parts[part]);
+          }
+        }
+      }
+    });
+  });
+}
+
+// `grad` is float [S, N, H], and `d_layer` [H + 1, 3H] ends in the bias's row.
+void gru_backward(Ints lengths, In weight, In saved, In grad, Out d_gates, Out d_layer,
+                  int threads) {
+  const int agents = grad.size[1], H = weight.size[1];
+  const Panels back = pack(weight, 0);
+  const Matrix<T> kept = rows_of(saved), d_inputs = rows_of(d_gates);
+  const Matrix<float> given = rows_of<float>(grad);
+  parallel(threads, grad.size[0] * agents * 7 * H * H, [&](Team team) {
+    const Scratch<float> carry(kChunk, H);  // the gradient that later steps send to each state
+    const Scratch<T> d_sums(kChunk, 3 * H);
+    LayerGradient gradient(H, 3 * H);
+    Prefetches& queue = prefetches();
+    each_group(team, lengths, agents, [&, H, agents](const Sequence* group, int count) {
+      Rows rows(d_sums, count, 3 * H), before(0, H);
+      for (int t = group[0].steps - 1; t >= 0; --t) {
+        for (; before.count < count && group[before.count].steps > t; ++before.count) {
+          std::fill_n(carry[before.count], H, 0.0f);
+        }
+        rows.count = before.count;
+        for (int i = 0; i < rows.count; ++i) {
+          const int64_t row = group[i].first_row + int64_t{t} * agents;
+          const T* keep = kept[row];
+          const float* from = given[row];
+          T *d_input = d_inputs[row], *d_state = d_sums[i];
+          float* carried = carry[i];
+          before.at[0][i] = keep + 4 * H;
+          queue.add(kept.from(row - agents), 1, 5 * H);
+          queue.add(given.from(row - agents), 1, H);
+          queue.add(d_inputs.from(row - agents), 1, 3 * H);
+          for (int j = 0; j < H; j += kLanes) {
+            const Vec r = load(keep + j), z = load(keep + H + j), n = load(keep + 2 * H + j);
+            const Vec dh = load(from + j) + load(carried + j);
+            const Vec dn = dh * (1.0f - z) * (1.0f - n * n);
+            const Vec dz = dh * (load(keep + 4 * H + j) - n) * z * (1.0f - z);
+            const Vec dr = dn * load(keep + 3 * H + j) * r * (1.0f - r);
+            const Vec from_input[] = {dr, dz, dn}, from_state[] = {dr, dz, dn * r};
+#pragma GCC unroll 3
+            for (int g = 0; g < 3; ++g) {
+              store(d_input + g * H + j, from_input[g]);
+              store(d_state + g * H + j, from_state[g]);
+            }
+            store(carried + j, dh * z);
+          }
+        }
+        gradient.add(before, rows);
+        product(rows, back, carry, carry);
+      }
+    });
+    gradient.finish(team, rows_of<float>(d_layer));
+  });
+}
+
+}  // namespace
+}  // namespace cpu
