@@ -1,5 +1,6 @@
 """32 environments that wait rather than compute, at one update of 32 episodes per four played."""
 
+import copy
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,6 +13,7 @@ from twgq_fast import Config, train
 from twgq_fast.envs.games.pymarl import PymarlGame
 from twgq_fast.models.networks import Networks
 from twgq_fast.training import hardware
+from twgq_fast.training.batch import pack
 from twgq_fast.training.learner import Learner
 from twgq_fast.training.observer import Observer
 from twgq_fast.training.policy import Policy
@@ -54,26 +56,28 @@ def lockstep(_folder):
     games = [PymarlGame(Waiting(seed), "waiting") for seed in range(ENVS)]
     networks = Networks(games[0].spec, config).to(machine.device)
     learner, replay = Learner(networks, config, machine.dtype), Replay(5000, machine.device, 0)
-    policy = Policy(networks.agent, games[0].spec, ENVS)
+    acting = copy.deepcopy(networks.agent).cpu()
+    policy = Policy(acting, games[0].spec, ENVS)
     recorder = Recorder(games[0].spec, ENVS, torch.float32)
     steps, start = 0, time.perf_counter()
     with ThreadPoolExecutor(ENVS) as threads:
         while steps < STEPS // 3:
             list(threads.map(PymarlGame.reset, games))
+            acting.load_state_dict(networks.agent.state_dict())
             policy.reset(slots := np.arange(ENVS))
             recorder.steps[:] = 0
             while len(slots):
                 playing = [games[slot] for slot in slots]
                 obs, state, avail = map(np.stack, zip(*(g.view() for g in playing), strict=True))
                 actions = policy.choose(slots, policy.values(slots, obs), avail)
-                recorder.write(slots, obs=obs, state=state, avail_actions=avail, actions=actions)
+                recorder.write(recorder.rows(slots), obs, state, avail, actions)
                 outcomes = list(threads.map(PymarlGame.step, playing, actions))
                 recorder.advance(slots, np.array([outcome.reward for outcome in outcomes]))
                 slots = slots[[not outcome.terminated for outcome in outcomes]]
             for slot in range(ENVS):
                 replay.add(recorder.episode(slot, bootstraps=False, won=False))
             for _ in range(ENVS // 4):
-                learner.update(replay.sample(config.batch_size))
+                learner.update(pack(replay.sample(config.batch_size)))
             steps += int(recorder.steps.sum())
     return steps / (time.perf_counter() - start)
 

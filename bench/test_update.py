@@ -13,7 +13,7 @@ from twgq_fast.models.networks import Networks
 from twgq_fast.training import hardware
 from twgq_fast.training.learner import Learner
 from twgq_fast.training.reference import pad_episodes
-from twgq_fast.training.batch import pack
+from twgq_fast.training.updater import updater
 from twgq_kernels.dense import fast_bf16
 
 BASELINES = {
@@ -63,10 +63,10 @@ def test_update(race, device, map_name, contender, precision):
     expected = pytest.approx(expected, rel=LOSS_TOLERANCE[precision])
 
     if contender == "ours":
-        learner = Learner(networks.to(device), config, machine.dtype)
+        learn = updater(Learner(networks.to(device), config, machine.dtype), spec, machine)
 
         def update():
-            return learner.update(pack(episodes))[0]  # only ours pays for assembling its batch
+            return learn(episodes)[0]  # only ours pays for assembling its batch
 
         assert update().item() == expected
     else:

@@ -4,12 +4,15 @@ Like a graph, a recording fixes shapes, addresses and Python values, and changes
 is made. Whatever would wait for a device, or copy from the host, fails.
 """
 
+from unittest import mock
+
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from twgq_fast.training.graphs import GraphPool
+from twgq_kernels import cpu
 
 HOST_READS = {"tolist", "numpy", "__array__", "cpu", "item", "tensor", "as_tensor"}
 HOST_WRITES = {torch.ops.aten.lift_fresh.default, torch.ops.aten.lift_fresh_copy.default}
@@ -75,13 +78,18 @@ def _alias(tensor):
     return tensor.detach()
 
 
+def _no_kernels(x, *, products=False):
+    """The CPU's own kernels are no operators, so a recording would miss them."""
+
+
 def record(work):
     recording = _Recording()
-    with _NoHostReads(), recording:
+    with mock.patch.object(cpu, "kernels_for", _no_kernels), _NoHostReads(), recording:
         work()
     recording.undo()
     return recording.replay
 
 
 def use_graph_stand_in(monkeypatch):
+    monkeypatch.setattr(cpu, "kernels_for", _no_kernels)
     monkeypatch.setattr(GraphPool, "_record", lambda self, work: record(work))

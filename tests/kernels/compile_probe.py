@@ -19,6 +19,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.runtime.jit import JITFunction
 
+from twgq_fast.training.gather_kernel import gather_rows
 from twgq_kernels import TemporalCache
 from twgq_kernels.gcn import ops as gcn_ops
 from twgq_kernels.gru import ops as gru_ops
@@ -52,6 +53,10 @@ def run_op(op, dtype, width, agents, steps):
     if op == "step":
         state = TemporalCache(steps, agents, width, DILATIONS, dtype=dtype, device="cpu")
         tcn_ops.step(x, torch.arange(steps), state.ring, state.count, *weights, DILATIONS)
+        return
+    if op == "gather":
+        for out in (x.detach()[..., 3:], x.detach() > 0, torch.arange(steps)):
+            gather_rows(torch.zeros(steps + 1, dtype=torch.int64)[steps % 2 :], out)
         return
     if op == "pick":
         pick_ops.forward(x.detach(), x > 0, x.detach())

@@ -20,6 +20,7 @@ KERNELS = {
     "graph": {"gcn_forward", "gcn_backward", "gcn_weight_sums"},
     "gru": {"gru_forward", "gru_backward", "gru_weight_sums"},
     "mix": {"mix_forward", "mix_backward"},
+    "gather": {"gather_kernel"},
     "pick": {"pick_forward"},
     "returns": {"returns_forward"},
 }
@@ -49,6 +50,7 @@ SHAPES = [
     ("mix", DEFAULT_WIDTH, "bfloat16", 27),
     ("pick", 18, "float32", 27),
     ("returns", 1, "float32", 1),
+    ("gather", DEFAULT_WIDTH, "bfloat16", 10),
 ]
 CASES = [
     *(Case(*shape, arch) for shape in SHAPES for arch in SHARED_BYTES),
@@ -88,14 +90,15 @@ def test_fits_shared_memory_without_atomics(launches, case):
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_one_binary_serves_every_layer_and_number_of_rows(launches, case):
     assert {kernel["name"] for kernel in launches[case]} == KERNELS[case.op]
-    # The GRU has a second forward kernel, which saves nothing for gradients.
+    # The GRU has a second forward kernel, which saves nothing for gradients, and the gather is
+    # given three dtypes.
     binaries = {kernel["binary"] for kernel in launches[case]}
-    assert len(binaries) <= len(KERNELS[case.op]) + (case.op == "gru")
+    assert len(binaries) <= len(KERNELS[case.op]) + {"gru": 1, "gather": 2}.get(case.op, 0)
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_tensor_cores_unless_tf32_is_forbidden(launches, case):
-    expected = case.precision != "float32" and case.op != "mix"  # which has no shared weights
+    expected = case.precision != "float32" and case.op not in ("mix", "gather")  # no products
     for kernel in launches[case]:
         assert (kernel["mma"] or kernel["wgmma"]) == expected, kernel
 

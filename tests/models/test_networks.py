@@ -11,8 +11,8 @@ from tests.synthetic import (
 from twgq_fast import Config
 from twgq_fast.models.networks import Networks
 from twgq_fast.models.reference import TemporalLayer
+from twgq_fast.training.batch import pack
 from twgq_fast.training.reference import ReferenceLearner, reference_inputs
-from twgq_fast.training.replay import pack
 
 
 def unroll(agent, episodes):

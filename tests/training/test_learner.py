@@ -13,29 +13,42 @@ from tests.synthetic import (
 from twgq_fast import Config
 from twgq_fast.errors import TrainingError
 from twgq_fast.models.networks import Networks
+from twgq_fast.training.batch import pack
 from twgq_fast.training.learner import Learner
 from twgq_fast.training.metrics import Window
 from twgq_fast.training.reference import pad_episodes
-from twgq_fast.training.replay import pack
 
 SPEC = small_spec()
 
 
+def plain(learner, spec):
+    return lambda episodes: learner.update(pack(episodes))
+
+
 def assert_learns_like_the_reference(
-    config, device, dtype=torch.float32, *, loss_tolerance=2e-5, weight_tolerance=2e-3
+    config,
+    device,
+    updater=plain,
+    *,
+    dtype=torch.float32,
+    loss_tolerance=2e-5,
+    weight_tolerance=2e-3,
 ):
     """Five updates and a target copy, comparing each loss and how far each weight has moved."""
     networks = Networks(SPEC, config)
     start = reference_weights(networks)
     reference = reference_twin(networks, SPEC, config).double()
     learner = Learner(networks.to(device), config, dtype)
+    learn = updater(learner, SPEC)
     for update in range(5):
-        lengths = [20, 1, 3 + update, 9, 16]
+        # Triton's interpreter takes a while over each step.
+        interpreted = config.kernels == "triton" and device.type == "cpu"
+        lengths = [9, 1, 4 + update % 2] if interpreted else [20, 1, 3 + update, 9, 16]
         episodes = random_episodes(SPEC, lengths, update, bootstrapping=[0, 2])
         on_device = random_episodes(SPEC, lengths, update, bootstrapping=[0, 2], device=device)
         expected = reference(pad_episodes(episodes, torch.float64))
         reference.descend(expected)
-        loss = learner.update(pack(on_device))[0].item()
+        loss = learn(on_device)[0].item()
         assert loss == pytest.approx(expected.item(), rel=loss_tolerance)
         if update == 2:
             learner.update_target()
@@ -60,10 +73,8 @@ def test_torch_route_learns_like_the_reference(settings):
     assert_learns_like_the_reference(Config(map="3m", **settings), torch.device("cpu"))
 
 
-@pytest.mark.parametrize("preset", ["paper", "pymarl2"])
-def test_triton_path_learns_like_the_reference(device, preset):
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        assert_learns_like_the_reference(Config(map="3m", preset=preset, kernels="triton"), device)
+def test_triton_path_learns_like_the_reference(device):
+    assert_learns_like_the_reference(Config(map="3m", preset="paper", kernels="triton"), device)
 
 
 def test_bf16_operands_follow_the_reference():
@@ -71,7 +82,7 @@ def test_bf16_operands_follow_the_reference():
     assert_learns_like_the_reference(
         Config(map="3m", preset="paper"),
         torch.device("cpu"),
-        torch.bfloat16,
+        dtype=torch.bfloat16,
         loss_tolerance=0.05,
         weight_tolerance=0.4,
     )

@@ -3,15 +3,16 @@ from collections import Counter
 import torch
 
 from tests.synthetic import random_episodes, small_spec
+from twgq_fast.training.batch import pack
 from twgq_fast.training.reference import reference_inputs
-from twgq_fast.training.replay import Replay, pack
+from twgq_fast.training.replay import Replay
 
 
 def test_replay_draws_the_latest_episodes_uniformly_without_replacement():
     replay = Replay(capacity=4, device=torch.device("cpu"), seed=0)
     for episode in random_episodes(small_spec(), range(1, 8)):
         replay.add(episode)
-    draws = [replay.sample(2).lengths for _ in range(400)]
+    draws = [[episode.steps for episode in replay.sample(2)] for _ in range(400)]
     assert all(len(set(lengths)) == 2 for lengths in draws)
     counts = Counter(length for lengths in draws for length in lengths)
     assert set(counts) == {4, 5, 6, 7}
@@ -20,9 +21,10 @@ def test_replay_draws_the_latest_episodes_uniformly_without_replacement():
 
 def test_batch_holds_real_steps_and_a_few_idle_rows():
     episodes = random_episodes(small_spec(), [200, 1, 57], bootstrapping=[1])
-    batch = pack(episodes)
-    assert batch.steps == batch.acted.sum() == 258
-    assert 259 < len(batch.inputs) <= 259 * 17 / 16
+    assert len(pack(episodes).inputs) == 259
+    batch = pack(episodes, rounded=True)
+    assert batch.acted.sum() == 258
+    assert 259 < len(batch.inputs) <= 259 * 9 / 8
     assert torch.equal(
         batch.inputs[:259], torch.cat([reference_inputs(episode) for episode in episodes])
     )

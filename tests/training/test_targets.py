@@ -6,16 +6,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.synthetic import random_episodes, small_spec
+from twgq_fast.training.batch import pack
 from twgq_fast.training.reference import pad_episodes, reference_targets
-from twgq_fast.training.replay import pack
-from twgq_fast.training.targets import normalized, td_targets
+from twgq_fast.training.targets import normalized
+from twgq_kernels import lambda_returns
 
 
 def fast(episodes, values, gamma, td_lambda):
-    batch = pack(episodes)
+    batch = pack(episodes, rounded=True)
     value = torch.full_like(batch.reward, 1e3)  # filler rows must not reach a real target
     value[: sum(map(len, values))] = torch.cat(values)
-    return td_targets(batch, value, gamma, td_lambda)[batch.acted].tolist()
+    rows = batch.reward, value, batch.acted, batch.has_next
+    return lambda_returns(*rows, gamma, td_lambda, batch.longest)[batch.acted].tolist()
 
 
 def reference(episodes, values, gamma, td_lambda):

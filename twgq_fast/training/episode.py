@@ -31,6 +31,10 @@ class Episode:
     max_lag: int = 0
 
     @property
+    def rows(self) -> int:
+        return self.steps + self.bootstraps
+
+    @property
     def nbytes(self) -> int:
         return sum(getattr(self, name).nbytes for name in TENSOR_FIELDS)
 

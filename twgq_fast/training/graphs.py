@@ -42,6 +42,12 @@ class GraphPool:
             _restore(state, before)
         return replay
 
+    def renew(self) -> None:
+        """Wait until the graphs so far may be dropped. Later ones get memory of their own."""
+        if self._memory is not None:
+            torch.cuda.synchronize(self._device)
+            self._memory = self._memory[0], torch.cuda.graph_pool_handle()
+
     def _record(self, work: Work) -> Work:
         with torch.cuda.device(self._device):
             if self._memory is None:

@@ -1,7 +1,6 @@
 """Double Q-learning of the team value on packed batches."""
 
 import copy
-from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -9,10 +8,11 @@ from torch import Tensor
 from twgq_fast.config import Config
 from twgq_fast.models.layers import flatten_parameters
 from twgq_fast.models.networks import Networks
+from twgq_fast.training.batch import Batch
 from twgq_fast.training.optimizer import Optimizer
-from twgq_fast.training.replay import Batch
-from twgq_fast.training.targets import normalized, td_targets
+from twgq_fast.training.targets import normalized
 from twgq_fast.training.tracing import stage
+from twgq_kernels import lambda_returns, pick_best
 
 STATISTICS = ("loss", "td_error", "q_total", "grad_norm")
 
@@ -24,12 +24,12 @@ class Learner:
         self.networks, self._config, self._dtype = networks, config, dtype
         self._target = copy.deepcopy(networks).requires_grad_(False)
         self._parameters = list(networks.parameters())
-        self._weights = flatten_parameters(networks)
+        self.weights = flatten_parameters(networks)
         self._target_weights = flatten_parameters(self._target)
         self._agent_size = sum(parameter.numel() for parameter in networks.agent.parameters())
-        self._optimizer = Optimizer(self._weights, config)
-        self._reward_range = self._weights.new_zeros(2)
-        self.edge_logits: Tensor | None = None  # [S, N, N] of the latest batch's episodes
+        self._optimizer = Optimizer(self.weights, config)
+        self._reward_range = self.weights.new_zeros(2)
+        self.edge_logits: Tensor | None = None  # [S, N, N] of the latest batch
 
     @torch.enable_grad()
     def update(self, batch: Batch) -> Tensor:
@@ -37,37 +37,41 @@ class Learner:
         inputs, state = batch.inputs.to(self._dtype), batch.state.to(self._dtype)
         with stage("forward"):
             q, logits = self.networks.agent(inputs, batch.position, batch.lengths)
-            q_total = self.networks.mixer(q.gather(-1, batch.actions[..., None])[..., 0], state)
+            q_total = self.networks.mixer(q.gather(-1, batch.actions[..., None]).squeeze(-1), state)
         with stage("targets"), torch.no_grad():
             targets = self._targets(batch, inputs, state, q)
         with stage("backward"):
-            error = (q_total - targets) * batch.acted
-            loss = error.square().sum() * (self._config.loss_scale / batch.steps)
-            grads = torch.autograd.grad(loss, self._parameters)
+            share = batch.acted / batch.acted.sum()  # each row's weight in a mean
+            value = q_total.detach()
+            error = value - targets
+            weighted = error * share
+            loss = self._config.loss_scale * weighted.dot(error)
+            slope = 2 * self._config.loss_scale * weighted
+            grads = torch.autograd.grad(q_total, self._parameters, slope)
         with stage("optimizer"), torch.no_grad():
             norm = self._optimizer.step(torch.cat([grad.flatten() for grad in grads]), loss)
-            # Filler rows come last, so the first `steps` rows are all real.
-            self.edge_logits = None if logits is None else logits.detach()[: batch.steps]
-            mean_error = error.abs().sum() / batch.steps
-            return torch.stack([loss, mean_error, q_total[: batch.steps].mean(), norm])
+            self.edge_logits = None if logits is None else logits.detach()
+            return torch.stack([loss, share.dot(error.abs()), share.dot(value), norm])
 
     def _targets(self, batch: Batch, inputs: Tensor, state: Tensor, q: Tensor) -> Tensor:
         config = self._config
         target_q, _ = self._target.agent(inputs, batch.position, batch.lengths)
-        chooser = torch.where(batch.avail_actions, q if config.double_q else target_q, -torch.inf)
-        best = chooser.max(-1, keepdim=True).indices
-        value = self._target.mixer(target_q.gather(-1, best)[..., 0], state)
+        chooser = q if config.double_q else target_q
+        best = pick_best(chooser, batch.avail_actions, target_q, backend=config.backend)
+        reward, value = batch.reward, self._target.mixer(best, state)
         if config.normalize_rewards:
-            reward, value = normalized(batch.reward, value, self._reward_range, config.gamma)
-            batch = replace(batch, reward=reward)
-        return td_targets(batch, value, config.gamma, config.td_lambda)
+            reward, value = normalized(reward, value, self._reward_range, config.gamma)
+        rows = reward, value, batch.acted, batch.has_next
+        return lambda_returns(
+            *rows, config.gamma, config.td_lambda, batch.longest, backend=config.backend
+        )
 
     def update_target(self) -> None:
-        self._target_weights.copy_(self._weights)
+        self._target_weights.copy_(self.weights)
 
     def agent_weights(self) -> Tensor:
         """A copy of the agent's parameters as one vector."""
-        return self._weights[: self._agent_size].clone()
+        return self.weights[: self._agent_size].clone()
 
     def tensors(self) -> dict[str, Tensor]:
         """All its state but the weights. Writing to the tensors changes it."""

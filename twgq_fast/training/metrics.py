@@ -92,9 +92,9 @@ class Window:
         self._statistics.copy_(state["statistics"])
 
 
-def edge_metrics(logits: Tensor | None) -> dict[str, float]:
+def edge_metrics(logits: Tensor) -> dict[str, float]:
     """Statistics of the weights between different agents, from their `logits` [S, N, N]."""
-    if logits is None or logits.shape[-1] < 2:
+    if logits.shape[-1] < 2:
         return {}
     others = ~torch.eye(logits.shape[-1], dtype=torch.bool, device=logits.device)
     weights = logits[:, others].float().sigmoid()

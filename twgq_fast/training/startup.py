@@ -72,6 +72,10 @@ def assemble(
     memory.check_fits([*needs, memory.environment_need(env.num_envs, each)])
     hardware.check_kernels(config, env, machine)
     check_acting(config, env, machine)
+    if machine.graphs:
+        from twgq_fast.training.update_check import check_update  # which imports Triton
+
+        check_update(config, env.spec, machine)
 
     networks = Networks(env.spec, config, seeds.weights)
     if weights is not None:

@@ -1,29 +1,7 @@
-"""One-step and TD(λ) targets over packed episodes."""
+"""Keeping the learning targets in bounds, whatever the size of an environment's rewards."""
 
 import torch
 from torch import Tensor
-
-from twgq_fast.training.replay import Batch
-
-
-def td_targets(batch: Batch, value: Tensor, gamma: float, td_lambda: float) -> Tensor:
-    """The λ-return [S] of each row, from the target networks' team `value` [S] of each row.
-
-    With λ = 0 it is the one-step target. A row that only serves to bootstrap returns its value.
-    """
-    discount = gamma * batch.has_next
-    immediate = batch.reward + (1 - td_lambda) * discount * value.roll(-1)
-    returns = torch.where(batch.acted, immediate, value)
-    if td_lambda == 0:
-        return returns
-    # G(t) = immediate(t) + carry(t) G(t + 1), solved in log T passes by doubling the reach.
-    # The carry is zero on each episode's last row, so nothing crosses episodes or wraps round.
-    carry, reach = td_lambda * discount, 1
-    while reach < max(batch.lengths):
-        returns = returns.addcmul_(carry, returns.roll(-reach))
-        carry = carry * carry.roll(-reach)
-        reach *= 2
-    return returns
 
 
 def normalized(reward: Tensor, value: Tensor, seen: Tensor, gamma: float) -> tuple[Tensor, Tensor]:

@@ -19,6 +19,7 @@ from twgq_fast.training.metrics import Counters, Window, edge_metrics
 from twgq_fast.training.replay import Replay
 from twgq_fast.training.schedule import Pace
 from twgq_fast.training.tracing import stage
+from twgq_fast.training.updater import updater
 
 
 class Seeds(NamedTuple):
@@ -40,7 +41,14 @@ class Trainer:
         self, env: BatchedEnv, networks: Networks, config: Config, machine: Machine
     ) -> None:
         self._config, seeds = config, Seeds.of(config)
-        self.actor = Actor(env, networks.agent, config, machine.storage(env.spec), seeds.actor)
+        self.actor = Actor(
+            env,
+            networks.agent,
+            config,
+            machine.storage(env.spec),
+            seeds.actor,
+            graphs=machine.graphs,
+        )
         self.learner = Learner(networks, config, machine.dtype)
         self.replay = Replay(config.replay_episodes, machine.device, seeds.replay)
         self.exchange = Exchange(
@@ -50,6 +58,8 @@ class Trainer:
             None if config.sync else machine.actor_threads,
         )
         self.counters, self.window = Counters(), Window()
+        self._update = updater(self.learner, env.spec, machine, self.exchange.pause)
+        self._replayed = 0  # steps in the latest batch
         self._saved_edges: dict[str, float] = {}
 
     def advance(self) -> bool:
@@ -64,11 +74,12 @@ class Trainer:
         counters.env_steps += taken.steps
         while counters.updates < self.actor.pace.updates_due(counters.episodes):
             with stage("sample"):
-                batch = self.replay.sample(config.batch_size)
+                episodes = self.replay.sample(config.batch_size)
+            self._replayed = sum(episode.steps for episode in episodes)
             with stage("update"):
-                self.window.add_update(self.learner.update(batch), batch.steps)
+                self.window.add_update(self._update(episodes), self._replayed)
             counters.updates += 1
-            counters.replayed_steps += batch.steps
+            counters.replayed_steps += self._replayed
             self._publish()
         if counters.episodes % config.target_update_episodes == 0:
             self.learner.update_target()
@@ -76,7 +87,9 @@ class Trainer:
 
     def edge_metrics(self) -> dict[str, float]:
         """Of the latest batch, which may be from before the run was resumed."""
-        return edge_metrics(self.learner.edge_logits) or self._saved_edges
+        logits = self.learner.edge_logits
+        # Idle rows come last, so the first rows are all real.
+        return self._saved_edges if logits is None else edge_metrics(logits[: self._replayed])
 
     def state_dict(self) -> dict[str, Any]:
         """Everything but the weights and replay's episodes. It holds until the next `advance`."""
