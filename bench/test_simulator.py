@@ -4,38 +4,32 @@ Both sides draw their actions, restart finished battles and produce observations
 inside the timed call. SMAX runs as one compiled scan, with no Python between its steps.
 """
 
-import numpy as np
 import pytest
-import torch
 
 from twgq_fast.envs import make_env
 
 SHARED_MAPS = ["3m", "8m", "5m_vs_6m", "2s3z", "3s5z", "3s5z_vs_3s6z", "6h_vs_8z", "27m_vs_30m"]
-SMAX_BATCHES = [16, 64, 256, 1024]  # the fastest differs from map to map
+BATCHES = [16, 64, 256, 1024]  # the fastest differs from map to map
 STEPS = 64  # per timed call: about two episodes, so that every phase of a battle is in it
 
 
 @pytest.mark.benchmark(min_rounds=3, max_time=0.2)
-@pytest.mark.parametrize("num_envs", [16, 64, 512])
+@pytest.mark.parametrize("num_envs", BATCHES)
 @pytest.mark.parametrize("map_name", [*SHARED_MAPS, "MMM2"])
 def test_ours(race, map_name, num_envs):
     env = make_env(map_name, num_envs)
-    step = env.reset()
-    bits = np.random.SFC64(0)
+    env.reset()
 
     def play():
-        nonlocal step
         for _ in range(STEPS):
-            mask = step.avail_actions.numpy()
-            noise = bits.random_raw(mask.size // 4).view(np.uint16).reshape(mask.shape)
-            step = env.step(torch.from_numpy(((noise | 1) * mask).argmax(-1)))
+            env.step(env.random_actions())
 
     race(f"simulator {map_name}", f"ours, {num_envs} envs", play, STEPS * num_envs, "steps")
     env.close()
 
 
 @pytest.mark.benchmark(min_rounds=3, max_time=0.2)
-@pytest.mark.parametrize("num_envs", SMAX_BATCHES)
+@pytest.mark.parametrize("num_envs", BATCHES)
 @pytest.mark.parametrize("map_name", SHARED_MAPS)
 def test_smax(race, map_name, num_envs):
     smax = pytest.importorskip("jaxmarl.environments.smax", reason="JaxMARL is not installed")

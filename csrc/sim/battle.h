@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "random.h"
+#include "unit_set.h"
 #include "vec.h"
 
 namespace sim {
@@ -14,11 +15,12 @@ constexpr int kLoopsPerStep = 8;
 // Weapons are timed to the loop, but units choose their way and collide once per tick, which
 // halves the cost of a step.
 constexpr int kLoopsPerTick = 2;
-constexpr int kMaxSide = 128, kMaxUnits = 2 * kMaxSide;
 constexpr int kNever = INT32_MAX, kLongAgo = -100;
 constexpr int kNobody = -1;
 // The game lets a body sink this far into another body or a cliff.
 constexpr float kOverlap = 0.0615f;
+constexpr float kTouch = 0.07f;  // bodies this near to colliding count as touching
+constexpr float kFarAway = 1024;
 
 enum Layer { kGround = 1, kAir = 2 };
 enum Action { kNoAction = -1, kNoOp, kStop, kNorth, kSouth, kEast, kWest, kFirstTarget };
@@ -28,6 +30,7 @@ struct UnitType {
   float hp, shield, armour, hp_regen;
   float start_energy, max_energy, energy_regen;
   int layer, attributes;
+  float layer_offset;  // 0 on the ground, kFarAway in the air
 
   float range;  // of the weapon or the healing beam, edge to edge
   int hits_layers;
@@ -62,41 +65,19 @@ struct Terrain {
 };
 
 struct Scenario {
-  int n_allies, n_enemies, episode_limit;
+  int n_allies, n_enemies, n_units, episode_limit;
   int n_types, type_bits;
   bool ally_shields, enemy_shields;
   float reward_scale;
   Terrain terrain;
   const UnitType* types;
   const Spawn* spawns;  // [n_units]: allies in slot order, then enemies in order of creation
-
-  SIM_FN int n_units() const { return n_allies + n_enemies; }
 };
 
 enum class Stance : int32_t {
   kIdle = 0,     // friends walk into it and push it aside
   kEngaged = 1,  // others walk round it
   kWalking = 2,
-};
-
-struct UnitSet {
-  uint32_t words[kMaxUnits / 32];
-
-  SIM_FN void insert(int i) { words[i / 32] |= uint32_t(1) << (i % 32); }
-
-  // Visits the members, which are all below `limit`.
-  template <class Visit>
-  SIM_FN void for_each(int limit, Visit visit) const {
-    for (int first = 0; first < limit; first += 32) {
-      for (uint32_t word = words[first / 32]; word != 0; word &= word - 1) {
-#ifdef __CUDA_ARCH__
-        visit(first + __ffs(word) - 1);
-#else
-        visit(first + __builtin_ctz(word));
-#endif
-      }
-    }
-  }
 };
 
 struct Unit {
@@ -118,9 +99,9 @@ struct Unit {
   bool is_enemy;
   bool was_pushed;  // and so may now overlap someone else
   bool has_contacts;
+  Stance stance;
   UnitSet contacts;  // whom it touches, and perhaps some who have since left
 
-  Stance stance;
   int detour_side;   // on which it last passed an obstacle: 1 left, -1 right
   int strikes_left;  // of the attack under way
   int hit_target;    // of its missile in flight

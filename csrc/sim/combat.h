@@ -14,7 +14,7 @@ constexpr float kShieldRegen = 2.0f / kLoopsPerSecond;
 // An attack under way is finished unless the target gets this far out of range.
 constexpr float kRangeSlop = 1.0f;
 
-SIM_FN void hit(const Scenario& s, Battle& b, int attacker, int target) {
+SIM_FN void hit(const Scenario& s, Battle& b, const Bodies& bodies, int attacker, int target) {
   const UnitType& weapon = *b.units[attacker].type;
   Unit& victim = b.units[target];
   if (!victim.alive()) return;
@@ -27,10 +27,10 @@ SIM_FN void hit(const Scenario& s, Battle& b, int attacker, int target) {
     victim.hp = greater(victim.hp - greater(damage - absorbed - victim.type->armour, floor), 0);
   }
   victim.shield_regen_from = b.loop + kShieldDelay;
-  if (victim.is_enemy) call_for_help(s, b, target, attacker);
+  if (victim.is_enemy) call_for_help(s, b, bodies, target, attacker);
 }
 
-SIM_FN void strike(const Scenario& s, Battle& b, int i) {
+SIM_FN void strike(const Scenario& s, Battle& b, const Bodies& bodies, int i) {
   Unit& unit = b.units[i];
   const UnitType& type = *unit.type;
   unit.rest_until = b.loop + type.backswing;
@@ -40,7 +40,7 @@ SIM_FN void strike(const Scenario& s, Battle& b, int i) {
     unit.hit_loop = b.loop + kLoopsPerTick + int(distance / type.missile_speed);
     unit.hit_loop -= unit.hit_loop % kLoopsPerTick;
   } else {
-    hit(s, b, i, unit.target);
+    hit(s, b, bodies, i, unit.target);
   }
   unit.strikes_left -= 1;
   unit.strike_loop = b.loop + type.strike_gap;
@@ -63,20 +63,20 @@ SIM_FN void heal(Unit& unit, Unit& patient) {
 }
 
 // Attacks or heals the target, which is in range.
-SIM_FN void fight(const Scenario& s, Battle& b, int i) {
+SIM_FN void fight(const Scenario& s, Battle& b, const Bodies& bodies, int i) {
   Unit& unit = b.units[i];
   Unit& target = b.units[unit.target];
   // A hit earlier in this loop may have killed either, or drawn the unit to another target.
   if (b.loop < unit.in_range_from || !unit.alive() || !target.alive()) return;
   if (is_healer(*unit.type)) return heal(unit, target);
   if (turn(unit) && unit.strikes_left == 0 && b.loop >= unit.ready_at) start_attack(b, unit);
-  if (unit.strikes_left > 0 && b.loop >= unit.strike_loop) strike(s, b, i);
+  if (unit.strikes_left > 0 && b.loop >= unit.strike_loop) strike(s, b, bodies, i);
 }
 
 // One step's worth of regeneration.
 SIM_FN void regenerate(const Battle& b, Unit& unit) {
   const UnitType& type = *unit.type;
-  const float unharmed = clamp(float(b.loop - unit.shield_regen_from), 0, kLoopsPerStep);
+  const float unharmed = float(clamp(b.loop - unit.shield_regen_from, 0, kLoopsPerStep));
   unit.shield = lesser(unit.shield + kShieldRegen * unharmed, type.shield);
   unit.hp = lesser(unit.hp + type.hp_regen * kLoopsPerStep, type.hp);
   unit.energy = lesser(unit.energy + type.energy_regen * kLoopsPerStep, type.max_energy);

@@ -52,12 +52,13 @@ SIM_FN int action_target(const Scenario& s, const Unit& agent, int action) {
   return action - kFirstTarget + (is_healer(*agent.type) ? 0 : s.n_allies);
 }
 
+SIM_FN bool in_target_range(Vec offset) { return norm2(offset) <= square(kTargetRange); }
+
 SIM_FN bool can_select(const Scenario& s, const Battle& b, const Unit& agent, int action) {
   const int target = action_target(s, agent, action);
   const Unit& other = b.units[target];
   if (is_healer(*agent.type) && (target >= s.n_allies || is_healer(*other.type))) return false;
-  const bool near = norm2(other.position - agent.position) <= square(kTargetRange);
-  return other.alive() & near;
+  return other.alive() && in_target_range(other.position - agent.position);
 }
 
 SIM_FN bool is_known(const Scenario& s, int64_t action) {
@@ -74,67 +75,79 @@ SIM_FN bool is_available(const Scenario& s, const Battle& b, const Unit& agent, 
 
 // The writers below fill zeroed memory.
 
-SIM_FN void write_traits(const Scenario& s, const Unit& unit, float* out) {
-  if (unit.is_enemy ? s.enemy_shields : s.ally_shields) {
+SIM_FN void write_traits(const Scenario& s, bool enemy, const Unit& unit, float* out) {
+  if (enemy ? s.enemy_shields : s.ally_shields) {
     *out++ = unit.type->shield > 0 ? unit.shield / unit.type->shield : 0;
   }
   if (s.type_bits > 0) out[unit.type->type_bit] = 1;
 }
 
-SIM_FN void write_sighting(const Scenario& s, const Unit& agent, const Unit& other, bool flag,
+// All but the first entry of what an agent sees of `other`, at `offset`. Says whether it sees it.
+SIM_FN bool write_sighting(const Scenario& s, bool enemy, const Unit& other, Vec offset,
                            float* out) {
-  const Vec offset = other.position - agent.position;
-  const bool near = norm2(offset) < square(kSightRange);
-  if (!(other.alive() & near)) return;
-  out[0] = flag;
+  if (!other.alive() || norm2(offset) >= square(kSightRange)) return false;
   out[1] = norm(offset) * (1 / kSightRange);
   out[2] = offset.x * (1 / kSightRange);
   out[3] = offset.y * (1 / kSightRange);
   out[4] = other.hp / other.type->hp;
-  write_traits(s, other, out + 5);
+  write_traits(s, enemy, other, out + 5);
+  return true;
 }
 
 SIM_FN void write_agent(const Scenario& s, const Battle& b, int i, float* obs, bool* avail) {
   const Unit& agent = b.units[i];
   avail[agent.alive() ? kStop : kNoOp] = true;
   if (!agent.alive()) return;
+#ifndef __CUDACC__
+#pragma GCC unroll 4  // which makes the directions constants
+#endif
   for (int action = kNorth; action < kFirstTarget; ++action) {
     *obs++ = avail[action] = can_move(s, agent, action);
   }
+  const Vec position = agent.position;
+  const bool healer = is_healer(*agent.type);
   const int enemy_dim = 5 + trait_dim(s, true), ally_dim = 5 + trait_dim(s, false);
+  for (int j = 0; healer && j < s.n_enemies; ++j) {
+    avail[kFirstTarget + j] = can_select(s, b, agent, kFirstTarget + j);
+  }
   for (int j = 0; j < s.n_enemies; ++j, obs += enemy_dim) {
-    const bool selectable = avail[kFirstTarget + j] = can_select(s, b, agent, kFirstTarget + j);
-    write_sighting(s, agent, b.units[s.n_allies + j], selectable, obs);
+    const Unit& enemy = b.units[s.n_allies + j];
+    const Vec offset = enemy.position - position;
+    if (!write_sighting(s, true, enemy, offset, obs)) continue;
+    if (!healer) avail[kFirstTarget + j] = in_target_range(offset);
+    obs[0] = avail[kFirstTarget + j];
   }
   for (int j = 0; j < s.n_allies; ++j) {
     if (j == i) continue;
-    write_sighting(s, agent, b.units[j], true, obs);
+    if (write_sighting(s, false, b.units[j], b.units[j].position - position, obs)) obs[0] = 1;
     obs += ally_dim;
   }
   obs[0] = agent.hp / agent.type->hp;
-  write_traits(s, agent, obs + 1);
+  write_traits(s, false, agent, obs + 1);
 }
 
-SIM_FN void write_state(const Scenario& s, const Battle& b, float* out) {
+// Unit `i`'s entries of the state.
+SIM_FN void write_state(const Scenario& s, const Battle& b, int i, float* state) {
   const Terrain& terrain = s.terrain;
-  for (int i = 0; i < s.n_units(); ++i) {
-    const Unit& unit = b.units[i];
-    const UnitType& type = *unit.type;
-    float* entry = out;
-    out += (unit.is_enemy ? 3 : 4) + trait_dim(s, unit.is_enemy);
-    if (!unit.alive()) continue;
-    *entry++ = unit.hp / type.hp;
-    if (!unit.is_enemy) {
-      *entry++ = is_healer(type) ? unit.energy / type.max_energy
-                                 : shown_cooldown(b, unit) / type.cooldown_scale;
-    }
-    *entry++ = (unit.position.x - 0.5f * terrain.width) / (terrain.high.x - terrain.low.x);
-    *entry++ = (unit.position.y - 0.5f * terrain.height) / (terrain.high.y - terrain.low.y);
-    write_traits(s, unit, entry);
+  const Unit& unit = b.units[i];
+  const UnitType& type = *unit.type;
+  const int ally_dim = 4 + trait_dim(s, false), enemy_dim = 3 + trait_dim(s, true);
+  float* enemies = state + s.n_allies * ally_dim;
+  float* last_actions = enemies + s.n_enemies * enemy_dim;
+  const bool enemy = i >= s.n_allies;
+  if (!enemy && unit.last_action != kNoAction) {
+    last_actions[i * n_actions(s) + unit.last_action] = 1;
   }
-  for (int i = 0; i < s.n_allies; ++i, out += n_actions(s)) {
-    if (b.units[i].last_action != kNoAction) out[b.units[i].last_action] = 1;
+  if (!unit.alive()) return;
+  float* entry = enemy ? enemies + (i - s.n_allies) * enemy_dim : state + i * ally_dim;
+  *entry++ = unit.hp / type.hp;
+  if (!enemy) {
+    *entry++ = is_healer(type) ? unit.energy / type.max_energy
+                               : shown_cooldown(b, unit) / type.cooldown_scale;
   }
+  *entry++ = (unit.position.x - 0.5f * terrain.width) / (terrain.high.x - terrain.low.x);
+  *entry++ = (unit.position.y - 0.5f * terrain.height) / (terrain.high.y - terrain.low.y);
+  write_traits(s, enemy, unit, entry);
 }
 
 // Zeroes one battle's part of `views`, and returns that part.
@@ -157,7 +170,7 @@ SIM_FN void write_view(Team team, const Scenario& s, const Battle& b, const View
   team.for_each(s.n_allies, [&](int i) {
     write_agent(s, b, i, view.obs + i * obs_dim(s), view.avail + i * n_actions(s));
   });
-  team.once([&] { write_state(s, b, view.state); });
+  team.for_each(s.n_units, [&](int i) { write_state(s, b, i, view.state); });
 }
 
 }  // namespace sim

@@ -1,7 +1,6 @@
 // The game loops within one step.
 //
-// A tick is a series of passes, each over a list that an earlier one filled without branching:
-// what a unit does next is too irregular for a processor to predict.
+// A tick is a series of passes, each over a set of units that an earlier one picked.
 #pragma once
 
 #include "battle.h"
@@ -12,28 +11,27 @@
 
 namespace sim {
 
-class UnitList {
- public:
-  SIM_FN void add_if(bool wanted, int i) {
-    items_[count_] = int16_t(i);
-    count_ += wanted;
-  }
-
-  // Adds `i` at a random place.
-  SIM_FN void shuffle_in(int i, Random& random) {
-    const int place = random.below(count_ + 1);
-    items_[count_] = int16_t(i);
-    items_[count_++] = items_[place];
-    items_[place] = int16_t(i);
-  }
-
-  SIM_FN const int16_t* begin() const { return items_; }
-  SIM_FN const int16_t* end() const { return items_ + count_; }
-
- private:
-  int16_t items_[kMaxUnits + 1];
-  int count_ = 0;
+// The order in which units act during one step. The sets hold places in that order.
+struct Roster {
+  int order[kMaxUnits];
+  UnitSet all, walkers, fighters, pushed;
 };
+
+// A random order, so that neither side always shoots first. The dead take part only while their
+// missile flies.
+SIM_FN void draw_order(const Scenario& s, Battle& b, Roster& roster) {
+  Random random = b.random;
+  int size = 0;
+  for (int i = 0; i < s.n_units; ++i) {
+    if (!b.units[i].alive() && b.units[i].hit_loop < b.loop) continue;
+    const int place = random.below(size + 1);
+    roster.order[size] = i;
+    roster.order[size++] = roster.order[place];
+    roster.order[place] = i;
+  }
+  roster.all.fill(s.n_units, size);
+  b.random = random;
+}
 
 // Sets a unit's stance, heading and velocity for this tick.
 SIM_FN void plan(const Battle& b, Unit& unit) {
@@ -73,89 +71,106 @@ SIM_FN void plan(const Battle& b, Unit& unit) {
 }
 
 // Missiles land, and units whose target is spent or whose scan is due look for another.
-SIM_FN void attend(const Scenario& s, Battle& b, const UnitList& active) {
-  UnitList alerted;
-  for (int i : active) {
+SIM_FN void attend(const Scenario& s, Battle& b, const Bodies& bodies, const Roster& roster) {
+  UnitSet alerted;
+  alerted.select(s.n_units, roster.all, [&](int k) {
+    const Unit& unit = b.units[roster.order[k]];
+    const bool has_target = unit.target != kNobody;
+    const Unit& target = b.units[unit.target + !has_target];  // with none, anyone will do
+    const bool spent = has_target & (!target.alive() | is_healer(*unit.type));
+    return spent | (b.loop >= unit.next_scan) | (b.loop == unit.hit_loop);
+  });
+  alerted.for_each(s.n_units, [&](int k) {
+    const int i = roster.order[k];
     Unit& unit = b.units[i];
-    const bool spent =
-        unit.target != kNobody && (!b.units[unit.target].alive() || is_healer(*unit.type));
-    alerted.add_if(spent | (b.loop >= unit.next_scan) | (b.loop == unit.hit_loop), i);
-  }
-  for (int i : alerted) {
-    Unit& unit = b.units[i];
-    if (b.loop == unit.hit_loop) hit(s, b, i, unit.hit_target);
+    if (b.loop == unit.hit_loop) hit(s, b, bodies, i, unit.hit_target);
     if (unit.is_enemy && unit.alive()) {
-      choose_target(s, b, i);
+      choose_target(s, b, bodies, i);
     } else {
       drop_spent_target(b, unit);
     }
-  }
+  });
+}
+
+// Picks who walks and who fights in this tick, and steers the walkers round those they touch.
+SIM_FN void plan_all(const Scenario& s, Battle& b, Roster& roster) {
+  UnitSet walkers{}, fighters{}, hemmed_in{};
+  roster.all.for_each(s.n_units, [&](int k) {
+    Unit& unit = b.units[roster.order[k]];
+    if (!unit.alive() || (unit.target == kNobody && !unit.has_goal)) {
+      unit.stance = Stance::kIdle;
+      unit.velocity = {0, 0};
+      return;
+    }
+    plan(b, unit);
+    if (unit.stance == Stance::kWalking) {
+      walkers.insert(k);
+      hemmed_in.insert_if(unit.has_contacts & (unit.type->layer == kGround), k);
+    }
+    if (unit.in_range_from != kNever) {
+      const bool busy = (unit.ready_at < b.loop + kLoopsPerTick) | (unit.strikes_left > 0) |
+                        (dot(unit.facing, unit.heading) < 0.9f);
+      fighters.insert_if(busy, k);
+    }
+  });
+  roster.walkers = walkers;
+  roster.fighters = fighters;
+  hemmed_in.for_each(s.n_units, [&](int k) { steer(s, b, b.units[roster.order[k]]); });
+}
+
+SIM_FN void stride(const Scenario& s, Battle& b, Bodies& bodies, int i) {
+  Unit& unit = b.units[i];
+  // One that arrives within the tick does the rest of its turning as a fighter.
+  if (!turn(unit) && unit.in_range_from == kNever) turn(unit);
+  shift(s, unit, unit.velocity * kLoopsPerTick);
+  bodies.update(i, unit);
 }
 
 // Finds whom the `moved` units touch, and pushes apart those that overlap.
-SIM_FN void collide(const Scenario& s, Battle& b, Bodies& bodies, const UnitList& moved) {
-  UnitList touching;
-  for (int i : moved) {
-    Unit& unit = b.units[i];
+template <class Team>
+SIM_FN void collide(Team team, const Scenario& s, Battle& b, Bodies& bodies, const int* order,
+                    const UnitSet& moved) {
+  team.for_each(s.n_units, moved, [&](int k) {
+    Unit& unit = b.units[order[k]];
     unit.was_pushed = false;
-    unit.has_contacts = bodies.find_contacts(i, unit.contacts);
-    touching.add_if(unit.has_contacts, i);
-  }
-  for (int i : touching) separate(s, b, bodies, i);
+    unit.has_contacts = bodies.find_contacts(s.n_units, order[k], unit.contacts);
+  });
+  team.once([&] {
+    UnitSet touching;
+    touching.select(s.n_units, moved, [&](int k) { return b.units[order[k]].has_contacts; });
+    touching.for_each(s.n_units, [&](int k) { separate(s, b, bodies, order[k]); });
+  });
 }
 
-// Walkers steer and stride. All stride before any is pushed, so that a column keeps its step.
-SIM_FN void move(const Scenario& s, Battle& b, Bodies& bodies, const UnitList& walkers) {
-  UnitList hemmed_in;
-  for (int i : walkers)
-    hemmed_in.add_if(b.units[i].has_contacts & (b.units[i].type->layer == kGround), i);
-  for (int i : hemmed_in) steer(s, b, b.units[i]);
-  for (int i : walkers) {
-    Unit& unit = b.units[i];
-    // One that arrives within the tick does the rest of its turning as a fighter.
-    if (!turn(unit) && unit.in_range_from == kNever) turn(unit);
-    shift(s, unit, unit.velocity * kLoopsPerTick);
-    bodies.update(i, unit);
-  }
-  collide(s, b, bodies, walkers);
-}
-
-SIM_FN void run_loops(const Scenario& s, Battle& b) {
-  // A random order of acting, so that neither side always shoots first. The dead take part only
-  // while their missile flies.
-  UnitList active;
-  for (int i = 0; i < s.n_units(); ++i) {
-    if (b.units[i].alive() || b.units[i].hit_loop >= b.loop) active.shuffle_in(i, b.random);
-  }
-  Bodies bodies(s, b);
+template <class Team>
+SIM_FN void run_loops(Team team, const Scenario& s, Battle& b, Bodies& bodies, Roster& roster) {
+  team.once([&] { draw_order(s, b, roster); });
+  bodies.place(team, s, b);
+  const int* order = roster.order;
 
   for (int tick = 0; tick < kLoopsPerStep / kLoopsPerTick; ++tick) {
-    attend(s, b, active);
-    UnitList walkers, fighters;
-    for (int i : active) {
-      Unit& unit = b.units[i];
-      if (!unit.alive() || (unit.target == kNobody && !unit.has_goal)) {
-        unit.stance = Stance::kIdle;
-        unit.velocity = {0, 0};
-        continue;
+    team.once([&] {
+      attend(s, b, bodies, roster);
+      plan_all(s, b, roster);
+    });
+    // All stride before any is pushed, so that a column keeps its step.
+    team.for_each(s.n_units, roster.walkers, [&](int k) { stride(s, b, bodies, order[k]); });
+    collide(team, s, b, bodies, order, roster.walkers);
+    team.once([&] {
+      roster.pushed.select(s.n_units, roster.all, [&](int k) {
+        return b.units[order[k]].was_pushed & b.units[order[k]].alive();
+      });
+    });
+    collide(team, s, b, bodies, order, roster.pushed);
+    team.once([&] {
+      for (int loop = 0; loop < kLoopsPerTick; ++loop, ++b.loop) {
+        roster.fighters.for_each(s.n_units, [&](int k) { fight(s, b, bodies, order[k]); });
       }
-      plan(b, unit);
-      walkers.add_if(unit.stance == Stance::kWalking, i);
-      const bool busy = (unit.ready_at < b.loop + kLoopsPerTick) | (unit.strikes_left > 0) |
-                        (dot(unit.facing, unit.heading) < 0.9f);
-      fighters.add_if(busy & (unit.in_range_from != kNever), i);
-    }
-    move(s, b, bodies, walkers);
-    UnitList pushed;
-    for (int i : active) pushed.add_if(b.units[i].was_pushed & b.units[i].alive(), i);
-    collide(s, b, bodies, pushed);
-    for (int loop = 0; loop < kLoopsPerTick; ++loop, ++b.loop) {
-      for (int i : fighters) fight(s, b, i);
-    }
+    });
   }
-  for (int i : active) {
-    if (b.units[i].alive()) regenerate(b, b.units[i]);
-  }
+  team.for_each(s.n_units, roster.all, [&](int k) {
+    if (Unit& unit = b.units[order[k]]; unit.alive()) regenerate(b, unit);
+  });
 }
 
 }  // namespace sim

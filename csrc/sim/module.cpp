@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "host.h"
 #include "scenario_data.h"
 #include "step.h"
 #include "stored.h"
@@ -28,17 +29,30 @@ struct BadInput : std::invalid_argument {
   using std::invalid_argument::invalid_argument;
 };
 
+// Any of the actions that are set in `mask` [width], of which there is always one.
+int draw_action(const uint8_t* mask, size_t width, Random& random) {
+  uint8_t options[kFirstTarget + kMaxSide];
+  int count = 0;
+  for (size_t action = 0; action < width; ++action) {
+    options[count] = uint8_t(action);
+    count += mask[action];
+  }
+  return options[random.below(count)];
+}
+
 class Simulator {
  public:
   Simulator(py::handle layout, py::ssize_t count, uint64_t seed, int threads)
       : data_(layout),
         s_(data_.scenario()),
         count_(count),
-        units_(count * s_.n_units()),
+        units_(count * s_.n_units),
+        available_(count * s_.n_allies * n_actions(s_)),
         pool_(std::make_unique<ThreadPool>(threads)) {
-    const size_t n = s_.n_units();
+    const size_t n = s_.n_units;
     for (py::ssize_t i = 0; i < count; ++i) {
       battles_.push_back({Random(seed, i), &units_[i * n], 0, 0});
+      choosers_.emplace_back(seed, ~uint64_t(i));  // no battle has such a slot
     }
     for (Unit& unit : units_) unit.type = s_.types;
   }
@@ -47,10 +61,9 @@ class Simulator {
 
   py::list reset_all() {
     const auto lock = claim(false);
-    py::list arrays = run([this](Battle& battle, size_t) {
-      reset(s_, battle);
-      return Outcome{};
-    });
+    Bodies bodies;
+    for (Battle& battle : battles_) reset(Solo{}, s_, battle, bodies);
+    py::list arrays = run(nullptr);
     started_ = true;
     return arrays;
   }
@@ -61,9 +74,23 @@ class Simulator {
     // A copy, since another thread may change the caller's array once the GIL is released.
     actions_.assign(actions.data(), actions.data() + actions.size());
     check_actions();
-    return run([this](Battle& battle, size_t slot) {
-      return play(s_, battle, &actions_[slot * s_.n_allies]);
-    });
+    return run(actions_.data());
+  }
+
+  Array<int64_t> random_actions() {
+    const auto lock = claim(true);
+    Array<int64_t> actions(Shape{count_, s_.n_allies});
+    int64_t* const chosen = actions.mutable_data();
+    const size_t agents = s_.n_allies, width = n_actions(s_);
+    {
+      py::gil_scoped_release released;
+      pool_->for_each(count_, [&](size_t slot) {
+        for (size_t i = slot * agents; i < (slot + 1) * agents; ++i) {
+          chosen[i] = draw_action(&available_[i * width], width, choosers_[slot]);
+        }
+      });
+    }
+    return actions;
   }
 
   Array<uint64_t> openings() {
@@ -82,21 +109,22 @@ class Simulator {
     check_shape("actions", actions, {count_, longest, s_.n_allies});
     check_shape("steps", steps, {count_});
     started_ = false;
+    Scratch scratch;
     for (py::ssize_t slot = 0; slot < count_; ++slot) {
       Battle& battle = battles_[slot];
       battle.random.set_state(openings.at(slot));
-      reset(s_, battle);
+      reset(Solo{}, s_, battle, scratch.bodies);
       for (py::ssize_t t = 0; t < steps.at(slot); ++t) {
         const int64_t* row = actions.data(slot, t);  // which checks its indices
         for (int i = 0; i < s_.n_allies; ++i) {
           if (!is_available(s_, battle, battle.units[i], row[i])) return py::none();
         }
-        const Outcome outcome = play(s_, battle, row);
-        if (outcome.terminated || outcome.truncated) return py::none();
+        play(Solo{}, s_, battle, scratch, row);
+        if (scratch.outcome.terminated || scratch.outcome.truncated) return py::none();
       }
     }
     started_ = true;
-    return run([](Battle&, size_t) { return Outcome{}; });
+    return run(nullptr);
   }
 
   Array<float> units() {
@@ -140,10 +168,9 @@ class Simulator {
       }
       row += kColumns;
     }
-    return run([this](Battle& battle, size_t) {
-      find_all_contacts(s_, battle);
-      return Outcome{};
-    });
+    Bodies bodies;
+    for (Battle& battle : battles_) find_all_contacts(Solo{}, s_, battle, bodies);
+    return run(nullptr);
   }
 
   py::bytearray stored_scenario() const { return data_.stored(); }
@@ -165,9 +192,9 @@ class Simulator {
  private:
   using Shape = std::vector<py::ssize_t>;
 
-  const Battle& battle_of(size_t unit) const { return battles_[unit / s_.n_units()]; }
+  const Battle& battle_of(size_t unit) const { return battles_[unit / s_.n_units]; }
 
-  Shape table_shape() const { return {count_, s_.n_units(), kColumns}; }
+  Shape table_shape() const { return {count_, s_.n_units, kColumns}; }
 
   std::unique_lock<std::mutex> lock_or_refuse() {
     std::unique_lock lock(mutex_, std::try_to_lock);
@@ -189,17 +216,14 @@ class Simulator {
   }
 
   void check_actions() const {
-    const int64_t* action = actions_.data();
-    for (py::ssize_t slot = 0; slot < count_; ++slot) {
-      const Battle& battle = battles_[slot];
-      for (int i = 0; i < s_.n_allies; ++i, ++action) {
-        if (is_available(s_, battle, battle.units[i], *action)) continue;
-        const bool known = is_known(s_, *action);
-        const std::string fault =
-            known ? "is not available" : "is outside 0 to " + std::to_string(n_actions(s_) - 1);
-        throw BadInput(
-            py::str("action {} of agent {} in environment {} {}").format(*action, i, slot, fault));
-      }
+    for (size_t i = 0; i < actions_.size(); ++i) {
+      const int64_t action = actions_[i];
+      const bool known = is_known(s_, action);
+      if (known && available_[i * n_actions(s_) + action]) continue;
+      const std::string fault =
+          known ? "is not available" : "is outside 0 to " + std::to_string(n_actions(s_) - 1);
+      throw BadInput(py::str("action {} of agent {} in environment {} {}")
+                         .format(action, i % s_.n_allies, i / s_.n_allies, fault));
     }
   }
 
@@ -209,7 +233,7 @@ class Simulator {
         if (row[column] >= low && row[column] <= high) return;
         throw BadInput(
             py::str("{} of unit {} in environment {} is {:g}, outside {:g} to {:g}")
-                .format(name, i % s_.n_units(), i / s_.n_units(), row[column], low, high));
+                .format(name, i % s_.n_units, i / s_.n_units, row[column], low, high));
       };
       // A side's types are numbered in order of first appearance, the allies' first.
       const bool enemy = units_[i].is_enemy;
@@ -240,9 +264,8 @@ class Simulator {
             append<bool>(arrays, {count_, s_.n_allies, n_actions(s_)})};
   }
 
-  // Applies `advance` to every battle, and returns a Step's fields from obs on, in order.
-  template <class Advance>
-  py::list run(Advance advance) {
+  // Plays `actions`, unless they are null, and returns a Step's fields from obs on, in order.
+  py::list run(const int64_t* actions) {
     py::list arrays;
     Outputs out;
     out.next = append_views(arrays);
@@ -253,8 +276,11 @@ class Simulator {
     out.final = append_views(arrays);
     {
       py::gil_scoped_release released;
+      const size_t n_flags = s_.n_allies * n_actions(s_);
       pool_->for_each(count_, [&](size_t slot) {
-        report(Solo{}, s_, battles_[slot], advance(battles_[slot], slot), out, slot);
+        const int64_t* row = actions != nullptr ? actions + slot * s_.n_allies : nullptr;
+        play_and_report(s_, battles_[slot], row, out, slot);
+        std::copy_n(out.next.avail + slot * n_flags, n_flags, &available_[slot * n_flags]);
       });
     }
     return arrays;
@@ -265,7 +291,9 @@ class Simulator {
   const py::ssize_t count_;
   std::vector<Unit> units_;
   std::vector<Battle> battles_;
+  std::vector<Random> choosers_;  // of random actions, apart from the battles' own streams
   std::vector<int64_t> actions_;
+  std::vector<uint8_t> available_;  // a copy of the latest masks, since the caller may change its own
   std::unique_ptr<ThreadPool> pool_;
   std::mutex mutex_;
   bool started_ = false;
@@ -274,7 +302,7 @@ class Simulator {
 // What the CUDA kernel does, on the host.
 void advance_on_host(const LaunchWords& words, size_t count) {
   const Launch launch = read_launch(words);
-  std::vector<Unit> units(load_scenario(launch.scenario).n_units());
+  std::vector<Unit> units(load_scenario(launch.scenario).n_units);
   for (size_t slot = 0; slot < count; ++slot) {
     // Like a block's shared memory, these start with nothing of use.
     Workspace work;
@@ -310,6 +338,7 @@ PYBIND11_MODULE(_sim, module) {
                              [](Simulator& self) { return state_dim(self.scenario()); })
       .def("reset", &Simulator::reset_all)
       .def("step", &Simulator::step)
+      .def("random_actions", &Simulator::random_actions)
       .def("openings", &Simulator::openings)
       .def("repeat", &Simulator::repeat)
       .def("units", &Simulator::units)

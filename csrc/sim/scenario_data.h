@@ -35,6 +35,7 @@ class ScenarioData {
     }
     scenario_.episode_limit = layout.attr("episode_limit").cast<int>();
     scenario_.type_bits = layout.attr("type_bits").cast<int>();
+    scenario_.n_units = int(spawns_.size());
     scenario_.n_types = int(types_.size());
     scenario_.types = types_.data();
     scenario_.spawns = spawns_.data();
@@ -98,6 +99,7 @@ class ScenarioData {
     type.armour = number(unit, "armour");
     type.hp_regen = per_loop(unit, "hp_regen");
     type.layer = layer(unit.attr("layer"));
+    type.layer_offset = type.layer == kAir ? kFarAway : 0;
     type.attributes = attribute_mask(unit.attr("attributes"));
     if (const py::object weapon = unit.attr("weapon"); !weapon.is_none()) {
       type.range = number(weapon, "range");

@@ -51,7 +51,7 @@ SIM_FN float find_opening(const Obstacle* obstacles, int count, int k, Vec wante
     opening = Vec{-offset.y, offset.x} * (side / norm(offset));
     if (side * cross(wanted, opening) < 0) break;
     k = -1;
-    for (int m = 0; m < count; ++m) k = blocks(obstacles[m], opening) ? m : k;
+    for (int m = 0; m < count; ++m) k = choose(blocks(obstacles[m], opening), m, k);
     if (k < 0) return dot(opening, wanted);
   }
   return kNoOpening;
@@ -61,14 +61,14 @@ SIM_FN float find_opening(const Obstacle* obstacles, int count, int k, Vec wante
 SIM_FN void steer(const Scenario& s, const Battle& b, Unit& unit) {
   Obstacle obstacles[kMaxObstacles + 1];
   int count = 0, blocker = -1;
-  unit.contacts.for_each(s.n_units(), [&](int j) {
+  unit.contacts.for_each(s.n_units, [&](int j) {
     const Unit& other = b.units[j];
     const Obstacle body{other.position - unit.position, collision_distance(unit, other)};
     const bool touches = norm2(body.offset) <= square(body.clearance + kTouch);
     const bool counts = touches & other.alive() & (j != unit.target) & (count < kMaxObstacles) &
                         stands_in_way(other, unit, body);
     obstacles[count] = body;
-    blocker = (counts & blocks(body, unit.heading)) ? count : blocker;
+    blocker = choose(counts & blocks(body, unit.heading), count, blocker);
     count += counts;
   });
   if (blocker < 0) return;

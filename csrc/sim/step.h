@@ -12,7 +12,7 @@ constexpr float kKillReward = 10, kWinReward = 200, kBestReturn = 20;
 // What scales the return of a win without enemy regeneration to kBestReturn.
 SIM_FN float reward_scale(const Scenario& s) {
   float total = kWinReward;
-  for (int i = s.n_allies; i < s.n_units(); ++i) {
+  for (int i = s.n_allies; i < s.n_units; ++i) {
     const UnitType& type = s.types[s.spawns[i].type];
     total += kKillReward + type.hp + type.shield;
   }
@@ -36,22 +36,27 @@ SIM_FN Unit spawn_unit(const Scenario& s, Battle& b, const Spawn& spawn, bool is
   return unit;
 }
 
-SIM_FN void reset(const Scenario& s, Battle& b) {
+SIM_FN void spawn_all(const Scenario& s, Battle& b) {
   b.loop = 0;
   b.opening = b.random.state();
   for (int i = 0; i < s.n_allies; ++i) b.units[i] = spawn_unit(s, b, s.spawns[i], false);
   // The game lists each enemy, in order of creation, in the first or the last place still free.
-  int first = s.n_allies, last = s.n_units() - 1;
-  for (int i = s.n_allies; i < s.n_units(); ++i) {
+  int first = s.n_allies, last = s.n_units - 1;
+  for (int i = s.n_allies; i < s.n_units; ++i) {
     const int slot = b.random.below(2) ? first++ : last--;
     b.units[slot] = spawn_unit(s, b, s.spawns[i], true);
   }
   // The first observation comes one loop after the enemy's order.
-  for (int i = s.n_allies; i < s.n_units(); ++i) {
+  for (int i = s.n_allies; i < s.n_units; ++i) {
     plan(b, b.units[i]);
     shift(s, b.units[i], b.units[i].velocity);
   }
-  find_all_contacts(s, b);
+}
+
+template <class Team>
+SIM_FN void reset(Team team, const Scenario& s, Battle& b, Bodies& bodies) {
+  team.once([&] { spawn_all(s, b); });
+  find_all_contacts(team, s, b, bodies);
 }
 
 SIM_FN void give_order(const Scenario& s, Battle& b, Unit& agent, int action) {
@@ -67,12 +72,12 @@ SIM_FN void give_order(const Scenario& s, Battle& b, Unit& agent, int action) {
 }
 
 struct Tally {
-  int alive = 0, fighters = 0;
-  double health = 0;  // in single precision, a large army's total would round small changes away
+  int alive, fighters;
+  double health;  // in single precision, a large army's total would round small changes away
 };
 
 SIM_FN Tally tally(const Unit* units, int count) {
-  Tally total;
+  Tally total{};
   for (int i = 0; i < count; ++i) {
     if (!units[i].alive()) continue;
     total.alive += 1;
@@ -94,12 +99,15 @@ struct Outcome {
   bool terminated, truncated, won;
 };
 
-// Plays one step with `actions` [n_allies], all of which must be available.
-SIM_FN Outcome play(const Scenario& s, Battle& b, const int64_t* actions) {
-  const Tally before = tally(b.units + s.n_allies, s.n_enemies);
-  for (int i = 0; i < s.n_allies; ++i) give_order(s, b, b.units[i], int(actions[i]));
-  run_loops(s, b);
+// The memory that a team works in. Nothing in it lasts from one step to the next.
+struct Scratch {
+  Bodies bodies;
+  Roster roster;
+  Tally enemies_before;
+  Outcome outcome;
+};
 
+SIM_FN Outcome judge(const Scenario& s, const Battle& b, const Tally& before) {
   const Tally allies = tally(b.units, s.n_allies),
               enemies = tally(b.units + s.n_allies, s.n_enemies);
   Outcome outcome;
@@ -113,10 +121,23 @@ SIM_FN Outcome play(const Scenario& s, Battle& b, const int64_t* actions) {
   return outcome;
 }
 
-// Writes one battle's part of `out`, and restarts the battle if `outcome` ends it.
+// Plays one step with `actions` [n_allies], all of which must be available, and sets the outcome.
 template <class Team>
-SIM_FN void report(Team team, const Scenario& s, Battle& b, const Outcome& outcome,
-                   const Outputs& out, size_t slot) {
+SIM_FN void play(Team team, const Scenario& s, Battle& b, Scratch& scratch,
+                 const int64_t* actions) {
+  team.once([&] {
+    scratch.enemies_before = tally(b.units + s.n_allies, s.n_enemies);
+    for (int i = 0; i < s.n_allies; ++i) give_order(s, b, b.units[i], int(actions[i]));
+  });
+  run_loops(team, s, b, scratch.bodies, scratch.roster);
+  team.once([&] { scratch.outcome = judge(s, b, scratch.enemies_before); });
+}
+
+// Writes one battle's part of `out`, and restarts the battle if the outcome ends it.
+template <class Team>
+SIM_FN void report(Team team, const Scenario& s, Battle& b, Scratch& scratch, const Outputs& out,
+                   size_t slot) {
+  const Outcome outcome = scratch.outcome;
   team.once([&] {
     out.reward[slot] = outcome.reward;
     out.terminated[slot] = outcome.terminated;
@@ -125,7 +146,7 @@ SIM_FN void report(Team team, const Scenario& s, Battle& b, const Outcome& outco
   });
   if (outcome.terminated || outcome.truncated) {
     write_view(team, s, b, out.final, slot);
-    team.once([&] { reset(s, b); });
+    reset(team, s, b, scratch.bodies);
   } else {
     clear_view(team, s, out.final, slot);
   }

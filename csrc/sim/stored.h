@@ -14,7 +14,7 @@ struct StoredBattle {
 };
 
 SIM_FN size_t stored_size(const Scenario& s) {
-  return sizeof(StoredBattle) + s.n_units() * sizeof(Unit);
+  return sizeof(StoredBattle) + s.n_units * sizeof(Unit);
 }
 
 // `b.units` must point to room for the units.
@@ -26,7 +26,7 @@ SIM_FN void load(Team team, const Scenario& s, const char* from, Battle& b) {
     b.random.set_state(stored->random);
     b.loop = int(stored->loop);
   });
-  team.for_each(s.n_units(), [&](int i) {
+  team.for_each(s.n_units, [&](int i) {
     Unit& unit = b.units[i] = reinterpret_cast<const Unit*>(stored + 1)[i];
     unit.type = s.types + unit.stored_type;
   });
@@ -36,7 +36,7 @@ template <class Team>
 SIM_FN void store(Team team, const Scenario& s, const Battle& b, char* to) {
   auto* stored = reinterpret_cast<StoredBattle*>(to);
   team.once([&] { *stored = {b.opening, b.random.state(), b.loop}; });
-  team.for_each(s.n_units(), [&](int i) {
+  team.for_each(s.n_units, [&](int i) {
     Unit& unit = reinterpret_cast<Unit*>(stored + 1)[i] = b.units[i];
     unit.stored_type = b.units[i].type - s.types;
   });
@@ -47,7 +47,7 @@ SIM_FN Scenario load_scenario(const char* from) {
   Scenario s = *reinterpret_cast<const Scenario*>(from);
   s.types = reinterpret_cast<const UnitType*>(from + sizeof(Scenario));
   s.spawns = reinterpret_cast<const Spawn*>(s.types + s.n_types);
-  s.terrain.cells = reinterpret_cast<const Cell*>(s.spawns + s.n_units());
+  s.terrain.cells = reinterpret_cast<const Cell*>(s.spawns + s.n_units);
   return s;
 }
 
@@ -75,7 +75,7 @@ inline Launch read_launch(const LaunchWords& words) {
 struct Workspace {
   Scenario scenario;
   Battle battle;
-  Outcome outcome;
+  Scratch scratch;
   int64_t actions[kMaxSide];
 };
 
@@ -88,14 +88,14 @@ SIM_FN void advance_stored(Team team, const Launch& launch, size_t slot, Workspa
   Battle& b = work.battle;
   team.once([&] {
     work.scenario = load_scenario(launch.scenario);
-    work.outcome = Outcome{};
+    work.scratch.outcome = Outcome{};
     b.units = units;
     launch.restarted[slot] = launch.actions == nullptr;
   });
   char* stored = launch.battles + slot * stored_size(s);
   load(team, s, stored, b);
   if (launch.actions == nullptr) {
-    team.once([&] { reset(s, b); });
+    reset(team, s, b, work.scratch.bodies);
   } else {
     team.for_each(s.n_allies, [&](int i) {
       work.actions[i] = launch.actions[slot * launch.battle_stride + i * launch.agent_stride];
@@ -103,9 +103,9 @@ SIM_FN void advance_stored(Team team, const Launch& launch, size_t slot, Workspa
       work.actions[i] = units[i].alive() ? kStop : kNoOp;
       *launch.refused = true;  // several may write it at once, but all the same value
     });
-    team.once([&] { work.outcome = play(s, b, work.actions); });
+    play(team, s, b, work.scratch, work.actions);
   }
-  report(team, s, b, work.outcome, launch.out, slot);
+  report(team, s, b, work.scratch, launch.out, slot);
   store(team, s, b, stored);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "battle.h"
+#include "bodies.h"
 
 namespace sim {
 
@@ -48,34 +49,34 @@ SIM_FN bool is_threat(const Unit& other, int i) {
 
 // Of the units that enemy `i` notices: a threat, then its present target if in range, then the
 // nearest.
-SIM_FN int best_target(const Scenario& s, const Battle& b, int i) {
+SIM_FN int best_target(const Scenario& s, const Battle& b, const Bodies& bodies, int i) {
   constexpr float kRank = 1000;  // more than any distance
   const Unit& unit = b.units[i];
   const bool healer = is_healer(*unit.type);
-  const int first = healer ? s.n_allies : 0, last = healer ? s.n_units() : s.n_allies;
-  const float range = scan_range(*unit.type);
+  const int first = healer ? s.n_allies : 0, last = healer ? s.n_units : s.n_allies;
+  const float reach = scan_range(*unit.type) + unit.type->radius;
   int best = kNobody;
   float best_score = INFINITY;
-  for (int j = first; j < last; ++j) {
+  bodies.near(last, i, reach).for_each(last, [&](int j) {
     const Unit& other = b.units[j];
-    if (!within(unit, other, range) || !can_target(unit, other)) continue;
+    if (j < first || !can_target(unit, other)) return;
     const float distance = gap(unit, other);
     const bool held = (j == unit.target) & (distance <= unit.type->range);
     const float score = distance - kRank * (2 * is_threat(other, i) + held);
-    best = score < best_score ? j : best;
-    best_score = lesser(score, best_score);
-  }
+    best = choose(score < best_score, j, best);
+    best_score = lesser(best_score, score);
+  });
   return best;
 }
 
 // An enemy looks round twice a second, and at once when its target is spent.
-SIM_FN void choose_target(const Scenario& s, Battle& b, int i) {
+SIM_FN void choose_target(const Scenario& s, Battle& b, const Bodies& bodies, int i) {
   Unit& unit = b.units[i];
   const bool spent = drop_spent_target(b, unit);
   const bool due = b.loop >= unit.next_scan && unit.strikes_left == 0;
   if (!due && !spent) return;
   if (due) unit.next_scan = b.loop + kScanPeriod;
-  const int best = best_target(s, b, i);
+  const int best = best_target(s, b, bodies, i);
   if (best == kNobody && unit.target != kNobody) {
     // It gives up only on a target that has stopped fighting and got away.
     const Unit& target = b.units[unit.target];
@@ -86,15 +87,16 @@ SIM_FN void choose_target(const Scenario& s, Battle& b, int i) {
 }
 
 // An enemy that is hit turns on its attacker, and so do idle friends nearby.
-SIM_FN void call_for_help(const Scenario& s, Battle& b, int victim, int attacker) {
-  for (int i = s.n_allies; i < s.n_units(); ++i) {
+SIM_FN void call_for_help(const Scenario& s, Battle& b, const Bodies& bodies, int victim,
+                          int attacker) {
+  for (int i = s.n_allies; i < s.n_units; ++i) {
     Unit& unit = b.units[i];
     const bool responds = unit.target == kNobody ? within(unit, b.units[victim], kHelpRadius)
                                                  : i == victim && unit.strikes_left == 0 &&
                                                        is_threat(b.units[attacker], i) &&
                                                        !is_threat(b.units[unit.target], i);
     if (!responds || !unit.alive() || !can_attack(unit, b.units[attacker])) continue;
-    const int best = best_target(s, b, i);
+    const int best = best_target(s, b, bodies, i);
     set_target(unit, best != kNobody ? best : attacker);
     unit.in_range_from = kNever;  // until the next tick has checked
   }

@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "unit_set.h"
+
 namespace sim {
 
 // A team of one host thread. Backwards, it shows up turns that depend on each other.
@@ -21,6 +23,14 @@ struct Solo {
   template <class Body>
   void for_each(int count, Body body) const {
     for (int i = 0; i < count; ++i) body(kBackwards ? count - 1 - i : i);
+  }
+
+  template <class Body>
+  void for_each(int limit, const UnitSet& set, Body body) const {
+    if (!kBackwards) return set.for_each(limit, body);
+    for_each(limit, [&](int i) {
+      if (set.contains(i)) body(i);
+    });
   }
 
   template <class T>

@@ -15,7 +15,14 @@ namespace sim {
 SIM_FN float lesser(float a, float b) { return a < b ? a : b; }
 SIM_FN float greater(float a, float b) { return a > b ? a : b; }
 SIM_FN float clamp(float v, float low, float high) { return lesser(greater(v, low), high); }
+SIM_FN int clamp(int v, int low, int high) {
+  const int raised = v > low ? v : low;
+  return raised < high ? raised : high;
+}
 SIM_FN float square(float v) { return v * v; }
+
+// As `?:`, but never a branch, for conditions that a processor cannot predict.
+SIM_FN int choose(bool first, int a, int b) { return b ^ ((a ^ b) & -int(first)); }
 
 struct Vec {
   float x, y;

@@ -47,6 +47,37 @@ def test_no_two_seeds_or_slots_share_a_battle():
     assert len({battle.numpy().tobytes() for battle in battles}) == len(seeds) * 8
 
 
+def test_random_actions_are_uniform_over_those_available():
+    env = make_env("MMM2", 8)
+    step = env.reset()
+    for _ in range(22):
+        step = env.step(env.random_actions())
+    mask = step.avail_actions
+    assert mask[..., 0].any() and mask[..., 6:].any()
+    draws = torch.stack([env.random_actions() for _ in range(4000)], -1)
+    shares = torch.zeros(mask.shape).scatter_add_(-1, draws, torch.ones(draws.shape)) / 4000
+    assert torch.equal(shares > 0, mask)
+    torch.testing.assert_close(shares, mask / mask.sum(-1, keepdim=True), atol=0.03, rtol=0)
+
+
+def test_random_actions_follow_the_seed_and_leave_the_battles_alone():
+    env, twin, other = make_env("3m", 37, threads=3), make_env("3m", 37), make_env("3m", 37, 1)
+    for each in env, twin, other:
+        each.reset()
+    actions = env.random_actions()
+    assert torch.equal(actions, twin.random_actions())
+    assert not torch.equal(actions, other.random_actions())
+    env.random_actions()
+    assert torch.equal(history(env), history(twin))
+
+
+def test_changing_a_mask_allows_nothing():
+    env = make_env("3m")
+    env.reset().avail_actions.fill_(True)
+    with pytest.raises(UserError, match="not available"):
+        env.step(torch.tensor([[1, 1, 6]]))
+
+
 def test_a_step_leaves_earlier_tensors_alone():
     env = make_env("3m", 4)
     kept = env.reset()
@@ -130,7 +161,7 @@ def test_stepping_needs_an_open_reset_environment():
     env.reset()
     env.close()
     env.close()
-    for call in env.reset, lambda: env.step(stop):
+    for call in env.reset, env.random_actions, lambda: env.step(stop):
         with pytest.raises(RuntimeError, match="closed"):
             call()
 

@@ -44,7 +44,7 @@ def _as_step(arrays: list[NDArray[Any]], *, restarted: bool = False) -> Step:
     count = len(arrays[0])
     return Step(
         slots=torch.from_numpy(np.arange(count)),
-        restarted=torch.from_numpy(np.full(count, restarted)),
+        restarted=torch.from_numpy(np.ones(count, bool) if restarted else np.zeros(count, bool)),
         obs=obs,
         state=state,
         avail_actions=avail,
@@ -97,6 +97,10 @@ class SimulatorEnv:
         step = _as_step(self._battles.step(array.astype(np.int64, copy=False)))
         self._idle_from = time.perf_counter()
         return step
+
+    def random_actions(self) -> Tensor:
+        """Actions [E, N], each uniform over those available. Drawing them changes no battle."""
+        return torch.from_numpy(self._battles.random_actions())
 
     def openings(self) -> NDArray[np.uint64]:
         """The state [E] of each battle's random stream when its episode began."""
