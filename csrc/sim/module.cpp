@@ -293,7 +293,8 @@ class Simulator {
   std::vector<Battle> battles_;
   std::vector<Random> choosers_;  // of random actions, apart from the battles' own streams
   std::vector<int64_t> actions_;
-  std::vector<uint8_t> available_;  // a copy of the latest masks, since the caller may change its own
+  // A copy of the latest masks, since the caller may change its own.
+  std::vector<uint8_t> available_;
   std::unique_ptr<ThreadPool> pool_;
   std::mutex mutex_;
   bool started_ = false;

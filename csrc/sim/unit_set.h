@@ -19,7 +19,7 @@ struct UnitSet {
 
   SIM_FN bool contains(unsigned i) const { return words[i / kBits] >> (i % kBits) & 1; }
   SIM_FN void insert(unsigned i) { insert_if(true, i); }
-  SIM_FN void insert_if(bool wanted, unsigned i) { words[i / kBits] |= Word(wanted) << (i % kBits); }
+  SIM_FN void insert_if(bool wanted, unsigned i) { words[i / kBits] |= Word(wanted) << i % kBits; }
 
   // Becomes 0 to `count` - 1.
   SIM_FN void fill(int limit, int count) {

@@ -152,16 +152,14 @@ class DeviceSimulator:
             raise RuntimeError("call reset() first")
 
 
-def check_against_cpu(
-    scenario: Scenario, device: torch.device | str, num_envs: int = 8, steps: int = 80
-) -> None:
+def check_against_cpu(scenario: Scenario, device: torch.device | str) -> None:
     """Raise a TrainingError unless random battles on `device` are the CPU's, bit for bit."""
-    # Every battle ends within the steps played, and most are decided.
+    num_envs, steps = 8, 80
+    # So that every battle ends within the steps played.
     limit = min(scenario.episode_limit, steps * 3 // 4)
     scenario = scenario.model_copy(update={"episode_limit": limit})
     plain = SimulatorEnv(scenario, num_envs, threads=1)
     checked = DeviceSimulator(scenario, num_envs, 0, device)
-    generator = torch.Generator().manual_seed(0)
     expected, actual = plain.reset(), checked.reset()
     for played in range(steps):
         for field in dataclasses.fields(Step):
@@ -170,6 +168,5 @@ def check_against_cpu(
                     f"the simulator on {device} gives a wrong {field.name} after {played} steps; "
                     f"{ADVICE}"
                 )
-        mask = expected.avail_actions
-        actions = (torch.rand(mask.shape, generator=generator) + mask).argmax(-1)
+        actions = plain.random_actions()
         expected, actual = plain.step(actions), checked.step(actions.to(device))
