@@ -1,5 +1,7 @@
 """The `twgq` command. Each command imports what it needs, so that help does not wait for torch."""
 
+import atexit
+import gc
 import json
 import shlex
 import sys
@@ -12,6 +14,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+import twgq_fast
 from twgq_fast import interrupts
 from twgq_fast.errors import TrainingError, UserError
 
@@ -85,10 +88,7 @@ def train(
         "init_from": init_from,
     }
     settings = gather_config(config, options, assignments or [])
-
-    from twgq_fast.training import loop
-
-    _follow(partial(loop.train, settings, out))
+    _follow(partial(_load("train"), settings, out))
 
 
 @app.command()
@@ -108,10 +108,16 @@ def resume(
 
     options = {"steps": steps, "num_envs": num_envs, "device": device}
     settings = typed_settings(options, assignments or [])
+    _follow(partial(_load("resume"), folder, settings=settings))
 
-    from twgq_fast.training import loop
 
-    _follow(partial(loop.resume, folder, settings=settings))
+def _load(name: str) -> Callable[..., dict[str, Any]]:
+    """A function of the package. Its imports' objects are spared every later garbage collection."""
+    function = getattr(twgq_fast, name)
+    gc.freeze()
+    # Triton reports as leaks whatever of its own is left at the exit.
+    atexit.register(lambda: "triton" in sys.modules and gc.unfreeze())
+    return function
 
 
 def _follow(run: Callable[..., dict[str, Any]]) -> None:
@@ -152,9 +158,8 @@ def evaluate(
 ) -> None:
     """Play greedy episodes with trained weights."""
     from twgq_fast.settings import typed_settings
-    from twgq_fast.training import evaluation
 
-    result = evaluation.evaluate(
+    result = _load("evaluate")(
         path,
         episodes=episodes,
         map_name=map_name,

@@ -1,4 +1,4 @@
-"""The captured update. Without a GPU its kernels are interpreted, and a stand-in plays the graphs."""
+"""The captured update. Without a GPU the kernels are interpreted, and the graphs stood in for."""
 
 from dataclasses import replace
 

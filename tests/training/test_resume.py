@@ -19,7 +19,7 @@ from tests.pool.toys import logged
 from twgq_fast import Config, evaluate, resume, train
 from twgq_fast.envs.simulator import SimulatorEnv
 from twgq_fast.errors import TrainingError, UserError
-from twgq_fast.training import checkpoint, saved_state
+from twgq_fast.training import checkpoint, replay_files, saved_state
 from twgq_fast.training.observer import Observer
 
 SETTINGS = SMALL | {
@@ -99,7 +99,7 @@ def assert_same_run(folder, unbroken):
     ],
 )
 def test_a_run_stopped_again_and_again_is_the_unbroken_one(tmp_path, monkeypatch, settings):
-    monkeypatch.setattr(saved_state, "REPLAY_FILE_BYTES", 50_000)
+    monkeypatch.setattr(replay_files, "FILE_BYTES", 50_000)
     whole = train(config(**settings), tmp_path / "whole")
     until(1, train, config(**settings), folder := tmp_path / "run")
     for steps in (500, 501, 1700):
@@ -213,7 +213,7 @@ def test_training_goes_on_during_a_save_and_stops_if_that_fails(tmp_path, monkey
         assert progress.stop.wait(60)
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(saved_state.episode, "join", slow_and_full)
+    monkeypatch.setattr(replay_files.episode, "join", slow_and_full)
     with pytest.raises(TrainingError, match="No space left"):
         train(config(steps=10**6, num_envs=1, checkpoint_seconds=1e-9), tmp_path, observer=progress)
 

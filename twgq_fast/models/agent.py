@@ -11,6 +11,7 @@ from twgq_fast.models.graph import WeightedGraph
 from twgq_fast.models.layers import Dense
 from twgq_fast.models.memory import Memory
 from twgq_kernels import gru_sequence, gru_step
+from twgq_kernels.cpu import PRODUCT_KERNELS
 
 
 def input_width(spec: EnvSpec) -> int:
@@ -31,6 +32,7 @@ class Agent(nn.Module):
         super().__init__()
         inputs, width = input_width(spec), config.hidden_width
         self.agents, self.backend = spec.n_agents, config.backend
+        self._wants_bf16 = config.precision == "bf16"
         self.encoder = Dense(inputs, width, relu=True)
         self.graph = WeightedGraph(inputs, spec.n_agents, config) if config.algo == "twgq" else None
         self.gru = nn.GRUCell(width if self.graph is None else 2 * width, width)
@@ -52,6 +54,7 @@ class Agent(nn.Module):
     @torch.no_grad()
     def step(self, inputs: Tensor, slots: Tensor, memory: Memory) -> Tensor:
         """Advance distinct `slots` [B] by float32 `inputs` [B, N, I] -> Q-values [B, N, A]."""
+        inputs = inputs.to(memory.operands)
         features = self.encoder(inputs)
         if self.graph is not None:
             assert memory.cache is not None
@@ -64,8 +67,12 @@ class Agent(nn.Module):
 
     def new_memory(self, slots: int) -> Memory:
         hidden = self.head.weight.new_zeros(slots, self.agents, self.gru.hidden_size)
-        cache = None if self.graph is None else self.graph.temporal.new_cache(slots, self.agents)
-        return Memory(hidden, cache)
+        # Only on a CPU is a step bound by its arithmetic.
+        bf16 = self._wants_bf16 and hidden.is_cpu and torch.bfloat16 in PRODUCT_KERNELS
+        dtype = torch.bfloat16 if bf16 else torch.float32
+        if self.graph is None:
+            return Memory(hidden, None, dtype)
+        return Memory(hidden, self.graph.temporal.new_cache(slots, self.agents, dtype), dtype)
 
     def _gru_weights(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         gru = self.gru

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 from twgq_kernels import TemporalCache
@@ -13,6 +14,7 @@ class Memory:
 
     hidden: Tensor  # [slots, N, H]
     cache: TemporalCache | None
+    operands: torch.dtype  # of a step's products, and so of the cache
 
     def reset(self, slots: Tensor) -> None:
         self.hidden.index_fill_(0, slots, 0)

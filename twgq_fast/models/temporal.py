@@ -32,11 +32,9 @@ class TemporalConv(nn.Module):
         u = self.project(inputs)
         return temporal_conv_step(u, slots, cache, *self._weights(), backend=self.backend)
 
-    def new_cache(self, slots: int, agents: int) -> TemporalCache:
+    def new_cache(self, slots: int, agents: int, dtype: torch.dtype) -> TemporalCache:
         width, device = self.project.out_features, self.conv_weight.device
-        return TemporalCache(
-            slots, agents, width, self.dilations, dtype=torch.float32, device=device
-        )
+        return TemporalCache(slots, agents, width, self.dilations, dtype=dtype, device=device)
 
     def _weights(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         return self.conv_weight, self.conv_bias, self.res_weight, self.res_bias

@@ -46,8 +46,9 @@ class Learner:
             error = value - targets
             weighted = error * share
             loss = self._config.loss_scale * weighted.dot(error)
-            slope = 2 * self._config.loss_scale * weighted
-            grads = torch.autograd.grad(q_total, self._parameters, slope)
+            # This has the loss's gradient, and fewer steps to go back through.
+            slope = q_total.dot(2 * self._config.loss_scale * weighted)
+            grads = torch.autograd.grad(slope, self._parameters)
         with stage("optimizer"), torch.no_grad():
             norm = self._optimizer.step(torch.cat([grad.flatten() for grad in grads]), loss)
             self.edge_logits = None if logits is None else logits.detach()

@@ -14,13 +14,13 @@ from torch import Tensor
 
 from twgq_fast import files
 from twgq_fast.errors import UserError
-from twgq_fast.training import checkpoint, episode
+from twgq_fast.training import checkpoint
 from twgq_fast.training.checkpoint import Checkpoint
 from twgq_fast.training.episode import Episode
 from twgq_fast.training.hardware import use_threads
+from twgq_fast.training.replay_files import Contents, Group, file_path
 
 WEIGHTS, REST = "weights.safetensors", "state.safetensors"
-REPLAY_FILE_BYTES = 2**25  # replay is copied one file at a time, so saving takes little memory
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,12 +29,10 @@ class SavedState:
     weights: Checkpoint
     tree: dict[str, Any]
     replay_files: list[Path]
+    contents: Contents  # filled as replay is read
 
     def replay(self) -> Iterator[Episode]:
-        for path in self.replay_files:
-            with checkpoint.reading(path):
-                episodes = episode.split(checkpoint.read(path)[0])
-            yield from episodes
+        return self.contents.read(self.replay_files)
 
 
 class StateStore:
@@ -43,6 +41,7 @@ class StateStore:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._latest: Path | None = None  # that is known to be whole
+        self._contents = Contents()  # of that one
         # Copies need no team of threads beside the learner's.
         self._writer = ThreadPoolExecutor(1, "saver", use_threads, (1,))
         self._job: Future[None] | None = None
@@ -59,7 +58,7 @@ class StateStore:
                 continue
             for skipped in errors:
                 warn(f"{skipped}; going on from {path.name}")
-            self._latest = path
+            self._latest, self._contents = path, state.contents
             return state
         if errors:
             raise errors[0]
@@ -68,7 +67,7 @@ class StateStore:
     def save(self, weights: Checkpoint, tree: dict[str, Any], replay: Iterable[Episode]) -> None:
         """Copy a state, and write it in the background. `tree` holds JSON values and tensors."""
         self.wait()
-        groups = deque(_groups(replay))
+        groups = self._contents.groups(replay)
         small_files = {REST: _encode_tree(tree, len(groups)), WEIGHTS: weights.to_bytes()}
         self._job = self._writer.submit(self._write, small_files, groups)
 
@@ -88,10 +87,10 @@ class StateStore:
         self._is_closed = True
         self._writer.shutdown()
 
-    def _write(self, small_files: dict[str, bytes], groups: deque[list[Episode]]) -> None:
+    def _write(self, small_files: dict[str, bytes], groups: deque[Group]) -> None:
         older = self._numbered()
         path = self._folder / f"state-{max(older, default=0) + 1:05}"
-        partial = self._folder / "state.partial"
+        partial, contents = self._folder / "state.partial", Contents()
         with files.writing(path):
             try:
                 shutil.rmtree(partial, ignore_errors=True)
@@ -100,8 +99,9 @@ class StateStore:
                     if self._is_closed:
                         return
                     # Let go of each group at once, since replay may be dropping its episodes.
-                    data = checkpoint.encode(episode.join(groups.popleft()))
-                    files.write_through(_replay_file(partial, index), data)
+                    group = groups.popleft()
+                    group.write(file_path(partial, index))
+                    contents.note(file_path(path, index), group.episodes)
                 for name, data in small_files.items():
                     files.write_through(partial / name, data)
                 files.sync_folder(partial)
@@ -112,26 +112,11 @@ class StateStore:
                     shutil.rmtree(old.rename(partial))
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
-        self._latest = path
+        self._latest, self._contents = path, contents
 
     def _numbered(self) -> dict[int, Path]:
         paths = self._folder.glob("state-*")
         return {int(m[1]): p for p in paths if (m := re.fullmatch(r"state-([0-9]+)", p.name))}
-
-
-def _replay_file(folder: Path, index: int) -> Path:
-    return folder / f"replay-{index:04}.safetensors"
-
-
-def _groups(episodes: Iterable[Episode]) -> Iterator[list[Episode]]:
-    group, size = [], 0
-    for one in episodes:
-        group.append(one)
-        if (size := size + one.nbytes) >= REPLAY_FILE_BYTES:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
 
 
 def _encode_tree(tree: dict[str, Any], replay_files: int) -> bytes:
@@ -157,6 +142,6 @@ def _read(folder: Path) -> SavedState:
         count = header["replay_files"] if any(folder.glob("replay-*")) else 0
         replay_files = []
         for index in range(count):
-            replay_files.append(_replay_file(folder, index))
+            replay_files.append(file_path(folder, index))
             checkpoint.check_whole(replay_files[-1])
-    return SavedState(folder, weights, tree, replay_files)
+    return SavedState(folder, weights, tree, replay_files, Contents())
