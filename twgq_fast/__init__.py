@@ -13,10 +13,10 @@ if TYPE_CHECKING:
 
 __all__ = ["Config", "evaluate", "make_env", "resume", "train"]
 
-# OpenMP's idle threads spin for milliseconds, so runs that share cores starve each other. It reads
-# this when torch is first imported.
+# OpenMP's idle threads spin for milliseconds, so runs that share cores starve each other. This is
+# just long enough to span the gaps within an update. It is read when torch is first imported.
 if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 # Imported on first use, so that `twgq --help` does not wait for torch.
 _HOMES = {

@@ -33,6 +33,16 @@ CPU_INLINE void each_group(Team team, Ints lengths, int agents, Visit visit) {
   Team{0, 1}.share(mine.size(), kChunk, [&](int first, int count) { visit(&mine[first], count); });
 }
 
+// Queues the rows that lie `offset` after the first of each of `count` sequences.
+template <class X>
+void expect_step(const Sequence* group, int count, int64_t offset, int columns, Matrix<X> matrix) {
+  Prefetches& queue = prefetches();
+  for (int i = 0, run; i < count; i += run) {
+    for (run = 1; i + run < count && group[i + run].first_row == group[i].first_row + run;) ++run;
+    queue.add(matrix.from(group[i].first_row + offset), run, columns);
+  }
+}
+
 // `gates` [S, N, 3H] is the input's share of r, z and n, and `weight` is [3H, H]. `initial` is
 // None or float [episodes * N, H], and `out` float [S, N, H]. `saved` is None or [S * N, 5H], for
 // r, z, n, the state's share of n, and the state before.
@@ -44,7 +54,6 @@ void gru(In gates, Ints lengths, In weight, In bias, In initial, Out saved, Out 
   parallel(threads, gates.size[0] * agents * 4 * H * H, [&](Team team) {
     const Scratch<float> sums(kChunk, 3 * H), state(kChunk, H);
     const Scratch<T> operand(kChunk, H);
-    Prefetches& queue = prefetches();
     each_group(team, lengths, agents, [&, H, agents](const Sequence* group, int count) {
       each_vector(count, H, [&](int i, int j) {
         const Vec h = start ? load(start[group[i].index] + j) : Vec{};
@@ -54,6 +63,8 @@ void gru(In gates, Ints lengths, In weight, In bias, In initial, Out saved, Out 
       Rows rows(operand, count, H);
       for (int t = 0; t < group[0].steps; ++t) {
         while (group[rows.count - 1].steps <= t) --rows.count;
+        expect_step(group, rows.count, t * int64_t{agents}, 3 * H, inputs);
+        expect_step(group, rows.count, t * int64_t{agents}, H, states);
         product(rows, layer.weight, {layer.bias.data, 0}, sums);
         // A pass of its own, since a shorter chain of operations overlaps better with the next.
         for (int i = 0; i < rows.count; ++i) {
@@ -66,9 +77,6 @@ void gru(In gates, Ints lengths, In weight, In bias, In initial, Out saved, Out 
           const T* x = inputs[row];
           T *keep = kept ? kept[row] : nullptr, *next = operand[i];
           float *s = sums[i], *h_row = state[i], *to = states[row];
-          queue.add(inputs.from(row + agents), 1, 3 * H);
-          queue.add(states.from(row + agents), 1, H);
-          queue.add(kept.from(row + agents), 1, 5 * H);
           for (int j = 0; j < H; j += kLanes) {
             const Vec r = load(s + j), z = load(s + H + j), share = load(s + 2 * H + j);
             const Vec n = 2.0f * sigmoid(load(x + 2 * H + j) + r * share, 2) - 1.0f;
@@ -98,7 +106,6 @@ void gru_backward(Ints lengths, In weight, In saved, In grad, Out d_gates, Out d
     const Scratch<float> carry(kChunk, H);  // the gradient that later steps send to each state
     const Scratch<T> d_sums(kChunk, 3 * H);
     LayerGradient gradient(H, 3 * H);
-    Prefetches& queue = prefetches();
     each_group(team, lengths, agents, [&, H, agents](const Sequence* group, int count) {
       Rows rows(d_sums, count, 3 * H), before(0, H);
       for (int t = group[0].steps - 1; t >= 0; --t) {
@@ -113,9 +120,6 @@ void gru_backward(Ints lengths, In weight, In saved, In grad, Out d_gates, Out d
           T *d_input = d_inputs[row], *d_state = d_sums[i];
           float* carried = carry[i];
           before.at[0][i] = keep + 4 * H;
-          queue.add(kept.from(row - agents), 1, 5 * H);
-          queue.add(given.from(row - agents), 1, H);
-          queue.add(d_inputs.from(row - agents), 1, 3 * H);
           for (int j = 0; j < H; j += kLanes) {
             const Vec r = load(keep + j), z = load(keep + H + j), n = load(keep + 2 * H + j);
             const Vec dh = load(from + j) + load(carried + j);
@@ -131,6 +135,9 @@ void gru_backward(Ints lengths, In weight, In saved, In grad, Out d_gates, Out d
             store(carried + j, dh * z);
           }
         }
+        expect_step(group, rows.count, (t - 1) * int64_t{agents}, 5 * H, kept);
+        expect_step(group, rows.count, (t - 1) * int64_t{agents}, H, given);
+        expect_step(group, rows.count, (t - 1) * int64_t{agents}, 3 * H, d_inputs);
         gradient.add(before, rows);
         product(rows, back, carry, carry);
       }

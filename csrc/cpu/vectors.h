@@ -98,7 +98,6 @@ CPU_INLINE float total(Vec x) {
 }
 
 // 2^power, as 2^k * 2^f with |f| <= 1/2. The comparisons keep a NaN.
-template <bool Rough = false>
 CPU_INLINE Vec two_to(Vec power) {
   const Vec limit = Vec{} + 100.0f;
   power = limit < power ? limit : power;
@@ -106,11 +105,9 @@ CPU_INLINE Vec two_to(Vec power) {
   const float shift = 12582912.0f + 127.0f;  // leaves k's biased exponent in the low bits
   const Vec shifted = power + shift;
   const Vec f = power - (shifted - shift);
-  const Vec scale = (Vec)((Bits)shifted << 23);
-  if (Rough) return (((f * 0.05500893f + 0.24221097f) * f + 0.69328293f) * f + 1.0f) * scale;
   Vec series = (f * 1.54035304e-4f + 1.33335581e-3f) * f + 9.61812911e-3f;
   series = (((series * f + 0.0555041087f) * f + 0.240226507f) * f + 0.693147181f) * f + 1.0f;
-  return series * scale;
+  return series * (Vec)((Bits)shifted << 23);
 }
 
 constexpr float kLog2e = 1.44269504f;
@@ -119,7 +116,9 @@ CPU_INLINE Vec sigmoid(Vec x, float scale = 1) {
   const Vec power = x * (scale * -kLog2e);
 #if defined(CPU_BF16)
   // Within about 1e-4, far less than the rounding of the operands that `x` was summed from.
-  return (Vec)_mm512_rcp14_ps((__m512)(1.0f + two_to<true>(power)));
+  const Vec f = (Vec)_mm512_reduce_ps((__m512)power, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+  const Vec series = ((f * 0.07802452f + 0.22606716f) * f + 0.69583356f) * f + 0.99992522f;
+  return (Vec)_mm512_rcp14_ps((__m512)(1.0f + (Vec)_mm512_scalef_ps((__m512)series, (__m512)power)));
 #else
   return 1.0f / (1.0f + two_to(power));
 #endif

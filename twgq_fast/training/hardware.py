@@ -32,6 +32,8 @@ class Machine:
     graphs: bool  # the update and the acting step are captured as CUDA graphs
     learner_threads: int
     actor_threads: int
+    in_turn: bool  # the actor has no thread of its own, and acts when the learner needs episodes
+    yields_threads: bool  # the learner takes fewer while other programs use the cores
 
     def storage(self, spec: EnvSpec) -> torch.dtype:
         """Replay's dtype. Features are rounded to bf16 only where the learner would do so."""
@@ -46,7 +48,11 @@ def resolve(config: Config) -> tuple[Config, Machine]:
     bf16 = fast_bf16(device) if config.precision == "auto" else config.precision == "bf16"
     if bf16 and device.type == "cuda" and not fast_bf16(device):
         raise UserError("precision is bf16, which this GPU lacks; use fp32")
-    learner_threads, actor_threads = _share_cores(config)
+    cores = config.threads or min(torch.get_num_threads(), available_cores(), MAX_DEFAULT_THREADS)
+    all_on_cpu = config.env == "sim" and device.type == "cpu"
+    # With so few cores, one lent to the actor costs the learner more than the actor's whole work.
+    in_turn = config.sync or (all_on_cpu and cores <= 2)
+    learner_threads, actor_threads = _share_cores(config, cores, in_turn)
     backend = _backend(config, device)
     machine = Machine(
         device=device,
@@ -56,6 +62,9 @@ def resolve(config: Config) -> tuple[Config, Machine]:
         graphs=config.cuda_graphs and device.type == "cuda" and backend == "triton",
         learner_threads=learner_threads,
         actor_threads=actor_threads,
+        in_turn=in_turn,
+        # Sums depend on the number of threads, which a repeatable run must therefore keep.
+        yields_threads=all_on_cpu and config.threads is None and not config.sync,
     )
     chosen: dict[str, object] = {"precision": "bf16" if bf16 else "fp32"}
     if config.env == "sim":
@@ -64,16 +73,15 @@ def resolve(config: Config) -> tuple[Config, Machine]:
     return config.model_copy(update=chosen), machine
 
 
-def _share_cores(config: Config) -> tuple[int, int]:
+def _share_cores(config: Config, cores: int, in_turn: bool) -> tuple[int, int]:
     """Threads for the learner, and for the actor with its environments."""
-    cores = config.threads or min(torch.get_num_threads(), available_cores(), MAX_DEFAULT_THREADS)
     if config.env != "sim":
         # The rest is the workers'. OpenMP's threads stall each other when they must share cores.
         return max(cores - 1 if config.threads else cores // 2, 1), 1
     actor = max(cores // 4, 1)
     # When each step is replayed many times, a core kept for the actor would mostly stand idle.
     light_actor = cores <= 4 and config.batch_size * config.updates_per_episode >= 16
-    return cores if config.sync or light_actor else max(cores - actor, 1), actor
+    return cores if in_turn or light_actor else max(cores - actor, 1), actor
 
 
 def _device(name: str) -> torch.device:

@@ -13,6 +13,7 @@ from twgq_fast.config import Config
 from twgq_fast.errors import Halted
 from twgq_fast.training import logs, origins, provenance, run_folder, schedule
 from twgq_fast.training.checkpoint import FORMAT_VERSION, Checkpoint
+from twgq_fast.training.crowding import ThreadCount
 from twgq_fast.training.environments import Factory
 from twgq_fast.training.memory import ReplayGuard
 from twgq_fast.training.metrics import Window
@@ -93,6 +94,8 @@ class _Run:
         self._folder, self._observer, self._stop = folder, observer, stop
         self._tester = Tester(parts, stop)
         self._guard = ReplayGuard(parts.machine.device)
+        machine = parts.machine
+        self._threads = ThreadCount(machine.learner_threads) if machine.yields_threads else None
         self._created, self._started = created, time.perf_counter()
         self._next_test, self._next_save = 0, 0.0
         self._actor_seconds = parts.trainer.actor.seconds
@@ -137,6 +140,8 @@ class _Run:
         if trainer.advance():
             self._observer.advanced(trainer.counters.env_steps)
             self._guard.check(trainer.replay.nbytes, len(trainer.replay.episodes))
+        if self._threads is not None:
+            self._threads.adjust()
         self._record_worker_events()
         if not self._folder.states.is_busy() and time.perf_counter() >= self._next_save:
             self._save(wait=False)

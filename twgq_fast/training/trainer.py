@@ -55,7 +55,7 @@ class Trainer:
             self.actor,
             self.learner.agent_weights(),
             config.max_policy_lag,
-            None if config.sync else machine.actor_threads,
+            None if machine.in_turn else machine.actor_threads,
         )
         self.counters, self.window = Counters(), Window()
         self._update = updater(self.learner, env.spec, machine, self.exchange.pause)
