@@ -1,7 +1,7 @@
 """Build, test, benchmark and train on this machine's GPU, and write one Markdown report.
 
-Run `python bench/gpu_report.py` in a checkout whose dependencies are installed. It installs
-nothing, needs no network and ends within 8 minutes.
+Run `python bench/gpu_report.py [PART]` in a checkout whose dependencies are installed. It installs
+nothing and needs no network, and each part ends within 8 minutes.
 """
 
 import argparse
@@ -22,6 +22,8 @@ import torch
 ROOT = Path(__file__).resolve().parents[1]
 TOTAL_SECONDS = 455
 GRACE_SECONDS = 10  # for a stage that ran out of time to print what it has
+GPU_TESTS = ("learner", "graphs", "graphed_update", "device_acting", "exchange")
+OP_BENCHMARKS = ("kernels", "gru", "acting")
 
 
 @dataclass(frozen=True)
@@ -38,24 +40,33 @@ class Outcome:
     output: str
 
 
-def stages(device: str, scratch: Path) -> list[Stage]:
+def stages(part: str, device: str, scratch: Path) -> list[Stage]:
     pytest = ["-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]
-    tests = ["tests/kernels", "tests/training/test_learner.py"]
+    tests = ["tests/kernels", "tests/envs/test_device_simulator.py"]
+    tests += [f"tests/training/test_{name}.py" for name in GPU_TESTS]
     if find_spec("xdist"):  # compiling the kernels is most of the tests' time
-        tests += ["-n", "auto", "--maxprocesses", "6", "--dist", "loadfile"]
+        tests += ["-n", "auto", "--maxprocesses", "8", "--dist", "loadfile"]
     other_device = "cpu" if device == "cuda" else "cuda"
-    train = ["train", "--map", "3m", "--device", device, "--set", "stop_at_win_rate=0.9"]
-    return [
-        Stage("Build", ["setup.py", "-q", "build_ext", "--inplace"], 90),
-        Stage("Kernel tests", [*pytest, *tests], 220),
-        Stage("Training", ["-m", "twgq_fast", *train, "--out", str(scratch / "run")], 70),
-        Stage(
-            "Benchmarks",
-            [*pytest, "bench", "--benchmark-only", "--benchmark-quiet", "--benchmark-max-time=0.3",
-             "-k", f"not {other_device} and not smax and not pool"],
-            TOTAL_SECONDS,
-        ),
-    ]  # fmt: skip
+    bench = [*pytest, "--benchmark-only", "--benchmark-quiet", "--benchmark-max-time=0.3"]
+    bench += ["-k", f"not {other_device}"]
+    train = ["-m", "twgq_fast", "train", "--device", device, "--out", str(scratch / "run")]
+    chosen = {
+        "check": [
+            Stage("Tests", [*pytest, *tests], 280),
+            Stage("Training", [*train, "--map", "3m", "--set", "stop_at_win_rate=0.9"], 90),
+        ],
+        "update": [
+            Stage(
+                "Training", [*train, "--map", "MMM2", "--preset", "paper", "--steps", "2e6"], 170
+            ),
+            Stage("Update", [*bench, "bench/test_update.py"], TOTAL_SECONDS),
+        ],
+        "ops": [
+            Stage("Ops", [*bench, *(f"bench/test_{name}.py" for name in OP_BENCHMARKS)], 260),
+            Stage("End to end", [*bench, "bench/test_training.py"], TOTAL_SECONDS),
+        ],
+    }
+    return [Stage("Build", ["setup.py", "-q", "build_ext", "--inplace"], 120), *chosen[part]]
 
 
 def run(stage: Stage, seconds_left: float) -> Outcome:
@@ -101,6 +112,7 @@ def report(title: str, outcomes: dict[str, Outcome], scratch: Path) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=["check", "update", "ops"], default="check")
     parser.add_argument("--out", type=Path, default=Path("gpu-report.md"))
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda", help="cpu rehearses")
     arguments = parser.parse_args()
@@ -115,7 +127,7 @@ def main() -> None:
     deadline = time.monotonic() + TOTAL_SECONDS
     outcomes: dict[str, Outcome] = {}
     with tempfile.TemporaryDirectory() as scratch:
-        for stage in stages(arguments.device, Path(scratch)):
+        for stage in stages(arguments.part, arguments.device, Path(scratch)):
             outcomes[stage.name] = outcome = run(stage, deadline - time.monotonic())
             print(f"{stage.name}: {outcome.status} in {outcome.seconds:.0f} s", flush=True)
             arguments.out.write_text(report(title, outcomes, Path(scratch)), encoding="utf-8")

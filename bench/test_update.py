@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 from bench import baselines
 from bench.workloads import LONGEST, episode_lengths, spec_of
@@ -14,7 +15,7 @@ from twgq_fast.training import hardware
 from twgq_fast.training.learner import Learner
 from twgq_fast.training.reference import pad_episodes
 from twgq_fast.training.updater import updater
-from twgq_kernels.dense import fast_bf16
+from twgq_kernels.dense import dense, fast_bf16
 
 BASELINES = {
     "loop over time": baselines.loop_over_time,
@@ -78,3 +79,35 @@ def test_update(race, device, map_name, contender, precision):
 
     last_loss = race(f"update {map_name} {device.type}", f"{contender}, {precision}", update)
     assert last_loss.item() == expected
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.parametrize("map_name", LONGEST)
+def test_matrix_floor(race, device, map_name, precision):
+    """The time of the update's products on real steps, at the rate of one large product."""
+    skip_unless_raced(device, map_name, "floor", precision)
+    config, spec = Config(map=map_name, preset="paper"), spec_of(map_name)
+    steps = 40  # the work is the same for each
+    reference = reference_twin(Networks(spec, config), spec, config).double()
+    episodes = random_episodes(spec, [steps - 1], bootstrapping=[0])
+    batch = pad_episodes(episodes, torch.float64)
+    with FlopCounterMode(display=False) as agent:
+        reference.agent(batch.inputs).sum().backward()
+        reference.target_agent(batch.inputs)
+    with FlopCounterMode(display=False) as mixer:
+        q = torch.ones(1, steps, spec.n_agents, dtype=torch.float64, requires_grad=True)
+        reference.mixer(q, batch.state).sum().backward()
+        reference.target_mixer(q, batch.state)
+    flops = (agent.get_total_flops() + mixer.get_total_flops()) / steps
+    flops *= sum(episode_lengths(map_name))
+    size = 4096 if device.type == "cuda" else 192
+    dtype = torch.bfloat16 if precision == "bf16" else torch.float32
+    x = torch.randn(16384, size, dtype=dtype, device=device)
+    weight = torch.randn(size, size, device=device)
+    share = 2 * x.numel() * size / flops
+    race(
+        f"update {map_name} {device.type}",
+        f"matrix floor, {precision}",
+        lambda: dense(x, weight),
+        share,
+    )

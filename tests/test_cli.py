@@ -165,4 +165,4 @@ def test_idle_threads_spin_briefly_so_that_runs_can_share_cores():
     environment = {name: value for name, value in os.environ.items() if "OMP_" not in name}
     environment["OMP_DISPLAY_ENV"] = "verbose"
     result = subprocess.run([*COMMAND, "eval", "."], env=environment, capture_output=True)
-    assert b"GOMP_SPINCOUNT = '1000'" in result.stderr
+    assert b"GOMP_SPINCOUNT = '10000'" in result.stderr

@@ -1,9 +1,10 @@
 """A fast trainer for TWG-Q and QMIX."""
 
-import gc
 import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from twgq_fast.garbage import uncollected
 
 if TYPE_CHECKING:
     from twgq_fast.config import Config
@@ -32,10 +33,5 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     # Nearly all that an import makes lives on, so looking for garbage only slows it.
-    collects = gc.isenabled()
-    gc.disable()
-    try:
+    with uncollected():
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    finally:
-        if collects:
-            gc.enable()

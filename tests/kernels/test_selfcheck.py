@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from tests.kernels.cases import PRECISIONS
-from twgq_kernels import TemporalCache
+from twgq_kernels import TemporalCache, cpu
 from twgq_kernels.backend import CLAMP_IS_CLOSED
 from twgq_kernels.gcn import reference as gcn_reference
 from twgq_kernels.gcn import torch_route as gcn_route
@@ -153,7 +153,11 @@ NAMES = {SEQUENCE: "temporal_conv", STEP: "temporal_conv_step", GRAPH: "graph_co
 def test_planted_fault_is_caught_at_the_loosest_tolerance(monkeypatch, name):
     target, fault, tensor = FAULTS[name]
     op = getattr(*target)
-    monkeypatch.setattr(*target, lambda *args: fault(op, *args))
+    monkeypatch.setattr(cpu, "PRODUCT_KERNELS", {})  # which would bypass the faulty route
+    if target is GRAPH:  # whose last argument, `join`, the reference lacks
+        monkeypatch.setattr(*target, lambda *args: fault(partial(op, join=False), *args[:-1]))
+    else:
+        monkeypatch.setattr(*target, lambda *args: fault(op, *args))
     message = rf"^{NAMES[target]}: .*{tensor} \(shape \[\d.*error \S+, tolerance \S+$"
     with pytest.raises(KernelMismatch, match=message):
         check(torch.bfloat16)

@@ -19,7 +19,7 @@ from tests.pool.toys import logged
 from twgq_fast import Config, evaluate, resume, train
 from twgq_fast.envs.simulator import SimulatorEnv
 from twgq_fast.errors import TrainingError, UserError
-from twgq_fast.training import checkpoint, replay_files, saved_state
+from twgq_fast.training import checkpoint, hardware, replay_files, saved_state
 from twgq_fast.training.observer import Observer
 
 SETTINGS = SMALL | {
@@ -164,7 +164,8 @@ def test_more_steps_extend_a_finished_run(tmp_path, unbroken):
     assert "steps: 3000\n" in (tmp_path / "config.yaml").read_text()
 
 
-def test_an_asynchronous_run_resumes_with_its_pace(tmp_path):
+def test_an_asynchronous_run_resumes_with_its_pace(tmp_path, monkeypatch):
+    monkeypatch.setattr(hardware, "IN_TURN_CORES", 0)
     until(1000, train, config(sync=False, updates_per_episode=1, num_envs=32), tmp_path)
     resume(tmp_path)
     assert [row["env_steps"] // 500 for row in rows(tmp_path)] == [*range(7)]

@@ -7,10 +7,13 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from tests.graph_stand_in import use_graph_stand_in
 from twgq_fast import Config, evaluate, train
 from twgq_fast.errors import TrainingError, UserError
 from twgq_fast.settings import gather_config
-from twgq_fast.training import checkpoint, tester, tracing
+from twgq_fast.training import checkpoint, hardware, tester, tracing
+from twgq_fast.training.graphs import GraphPool
+from twgq_fast.training.hardware import Machine
 from twgq_fast.training.learner import Learner
 from twgq_fast.training.loop import Observer
 from twgq_fast.training.replay import Replay
@@ -27,9 +30,16 @@ def metrics(folder):
     return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
 
 
-def test_asynchronous_training_learns_to_win_3m(tmp_path):
+@pytest.fixture
+def actor_thread(monkeypatch):
+    """Give the actor a thread of its own, as on a machine with more than two cores."""
+    monkeypatch.setattr(hardware, "IN_TURN_CORES", 0)
+
+
+def test_asynchronous_training_learns_to_win_3m(tmp_path, actor_thread):
     config = Config(map="3m", steps=800_000, stop_at_win_rate=0.9)
     summary = train(config, tmp_path)
+    assert max(row.get("policy_lag", 0) for row in metrics(tmp_path)) > 0
     assert summary["status"] == "reached_win_rate"
     assert metrics(tmp_path)[0]["test_win_rate"] < 0.5
     assert evaluate(tmp_path, episodes=300, seed=1)["test_win_rate"] > 0.7
@@ -77,12 +87,20 @@ def test_tests_do_not_disturb_training(tmp_path):
 
 @pytest.mark.parametrize("sync", [False, True])
 @pytest.mark.parametrize(("num_envs", "ratio", "lag"), [(1, 1, 16), (32, 2, 3), (8, 0.25, 0)])
-def test_updates_per_episode_and_policy_lag_are_held(tmp_path, sync, num_envs, ratio, lag):
+def test_updates_per_episode_and_policy_lag_are_held(
+    tmp_path, actor_thread, sync, num_envs, ratio, lag
+):
     config = short(sync=sync, num_envs=num_envs, updates_per_episode=ratio, max_policy_lag=lag)
     train(config, tmp_path)
     for row in metrics(tmp_path)[1:]:
         assert row["updates"] == int((row["episodes"] - 3) * ratio)
         assert row["policy_lag"] <= row["policy_lag_max"] <= (0 if sync else lag)
+
+
+def test_on_two_cores_the_actor_and_the_learner_take_turns(tmp_path):
+    summary = train(short(threads=2, device="cpu"), tmp_path)
+    assert summary["learner_threads"] == 2
+    assert {row["policy_lag_max"] for row in metrics(tmp_path)[1:]} == {0}
 
 
 def test_target_networks_are_copied_on_schedule(tmp_path, monkeypatch):
@@ -140,12 +158,20 @@ def test_each_stage_has_an_nvtx_range(tmp_path, monkeypatch):
 TINY = {"steps": 60, "batch_size": 1, "num_envs": 1, "test_episodes": 1, "sync": True}
 
 
-def test_training_runs_on_the_triton_kernels(tmp_path, device):
-    summary = train(
-        short(**TINY, updates_per_episode=1, kernels="triton", device=device.type), tmp_path
+def test_training_runs_on_the_triton_kernels_in_graphs(tmp_path, device, monkeypatch):
+    if device.type == "cpu":
+        use_graph_stand_in(monkeypatch)
+        monkeypatch.setattr(hardware, "Machine", lambda **m: Machine(**m | {"graphs": True}))
+    captured, capture = set(), GraphPool.capture
+    monkeypatch.setattr(
+        GraphPool, "capture", lambda pool, name, *a: captured.add(name) or capture(pool, name, *a)
     )
-    assert summary["kernels"] == "triton"
-    assert summary["updates"] > 0
+    small = {"dilations": [1], "graph_layers": 1, "hidden_width": 16, "temporal_width": 16}
+    config = short(**TINY | {"steps": 1}, **small, kernels="triton", device=device.type)
+    summary = train(config.model_copy(update={"updates_per_episode": 1}), tmp_path)
+    assert (summary["kernels"], summary["updates"], len(captured)) == ("triton", 1, 2)
+    assert metrics(tmp_path)[-1]["grad_norm"] > 0
+    assert metrics(tmp_path)[-1]["edge_weight_std"] > 0
 
 
 def test_a_kernel_that_disagrees_stops_the_run_before_it_starts(tmp_path, device, monkeypatch):

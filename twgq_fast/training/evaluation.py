@@ -58,7 +58,7 @@ def evaluate(
             config = config.model_copy(update={"map": battles.name})
         agent = Agent(battles.spec, config)
         saved.copy_into(agent, config.map, "agent.")
-        hardware.check_kernels(config, battles, machine)
+        hardware.check_kernels(config, battles, machine, learns=False)
         # A few hundred wide steps would not repay a graph's capture and check.
         score = play(make_player(agent.to(machine.device), battles), episodes)
         result = {

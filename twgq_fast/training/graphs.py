@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from twgq_fast.errors import TrainingError
+from twgq_fast.garbage import uncollected
 
 Work = Callable[[], None]
 
@@ -49,7 +50,8 @@ class GraphPool:
             self._memory = self._memory[0], torch.cuda.graph_pool_handle()
 
     def _record(self, work: Work) -> Work:
-        with torch.cuda.device(self._device):
+        # Collecting an earlier graph would free it, which CUDA forbids during a capture.
+        with torch.cuda.device(self._device), uncollected():
             if self._memory is None:
                 self._memory = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
             stream, pool = self._memory

@@ -20,6 +20,8 @@ from twgq_kernels.backend import HAS_TRITON
 from twgq_kernels.dense import fast_bf16
 
 MAX_DEFAULT_THREADS = 16  # the products are too small to feed more
+# With so few, a core lent to the actor costs the learner more than the actor's whole work.
+IN_TURN_CORES = 2
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -50,8 +52,7 @@ def resolve(config: Config) -> tuple[Config, Machine]:
         raise UserError("precision is bf16, which this GPU lacks; use fp32")
     cores = config.threads or min(torch.get_num_threads(), available_cores(), MAX_DEFAULT_THREADS)
     all_on_cpu = config.env == "sim" and device.type == "cpu"
-    # With so few cores, one lent to the actor costs the learner more than the actor's whole work.
-    in_turn = config.sync or (all_on_cpu and cores <= 2)
+    in_turn = config.sync or (all_on_cpu and cores <= IN_TURN_CORES)
     learner_threads, actor_threads = _share_cores(config, cores, in_turn)
     backend = _backend(config, device)
     machine = Machine(
@@ -111,7 +112,9 @@ def _backend(config: Config, device: torch.device) -> Backend:
     return config.kernels
 
 
-def check_kernels(config: Config, env: BatchedEnv, machine: Machine) -> None:
+def check_kernels(
+    config: Config, env: BatchedEnv, machine: Machine, *, learns: bool = True
+) -> None:
     """Stop unless the Triton kernels, if the run uses them, match the reference at its shapes."""
     if machine.backend != "triton":
         return
@@ -119,8 +122,8 @@ def check_kernels(config: Config, env: BatchedEnv, machine: Machine) -> None:
 
     spec = env.spec
     # The kernels do not specialise on the number of rows, and the float64 reference is large.
-    episodes = min(config.batch_size, 32)
-    lengths = [1 + spec.episode_limit * i // episodes for i in range(episodes)]
+    episodes, longest = min(config.batch_size, 32), min(spec.episode_limit, 200)
+    lengths = [1 + longest * i // episodes for i in range(episodes)]
     try:
         if config.algo == "twgq":
             selfcheck.check_kernels(
@@ -135,6 +138,8 @@ def check_kernels(config: Config, env: BatchedEnv, machine: Machine) -> None:
                 step_dtype=torch.float32,
                 device=machine.device,
             )
+        if not learns:
+            return
         selfcheck.check_value_kernels(
             agents=spec.n_agents,
             gru_inputs=config.hidden_width * (2 if config.algo == "twgq" else 1),
