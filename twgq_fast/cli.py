@@ -116,7 +116,7 @@ def _load(name: str) -> Callable[..., dict[str, Any]]:
     function = getattr(twgq_fast, name)
     gc.freeze()
     # Triton reports as leaks whatever of its own is left at the exit.
-    atexit.register(lambda: "triton" in sys.modules and gc.unfreeze())
+    atexit.register(lambda: gc.unfreeze() if "triton" in sys.modules else None)
     return function
 
 
