@@ -12,7 +12,8 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
 
 # Apple's compiler has no OpenMP; the CPU kernels then run on one thread.
-OPENMP = ["-fopenmp"] if sys.platform == "linux" else []
+# The warning is a false alarm from GCC 12's own AVX-512 header.
+CPU = ["-fopenmp", "-Wno-maybe-uninitialized"] if sys.platform == "linux" else []
 # Without contraction, a seed gives the same battle on processors with and without FMA. The
 # simulator's loops are too short for -O3, and Python's own -fwrapv slows their indexing.
 SIM = ["-pthread", "-ffp-contract=off", "-fno-trapping-math", "-O2", "-fno-wrapv"]
@@ -78,6 +79,6 @@ setup(
     ext_modules=[
         extension("twgq_fast._sim", "sim", SIM),
         *([cuda_simulator()] if NVCC else []),
-        extension("twgq_kernels._cpu", "cpu", OPENMP),
+        extension("twgq_kernels._cpu", "cpu", CPU),
     ],
 )
