@@ -34,6 +34,11 @@ def kernels_for(x: Tensor, *, products: bool = False) -> ModuleType | None:
     return (PRODUCT_KERNELS if products else KERNELS).get(x.dtype)
 
 
+def convolves(x: Tensor) -> bool:
+    """Whether the temporal and graph kernels take `x` [S, N, C]."""
+    return kernels_for(x, products=True) is not None and x.shape[2] % WIDTH_MULTIPLE == 0
+
+
 def as_rows(x: Tensor) -> Tensor:
     """`x` [R, C] or [S, N, C], copied unless its rows are each in one piece and evenly spaced."""
     *outer, last = x.stride()

@@ -9,10 +9,6 @@ from torch.autograd.function import once_differentiable
 from twgq_kernels import cpu
 
 
-def supports(x: Tensor) -> bool:
-    return cpu.kernels_for(x, products=True) is not None and x.shape[2] % cpu.WIDTH_MULTIPLE == 0
-
-
 def _forward(
     x: Tensor, adjacency: Tensor, weight: Tensor, join: bool, saved: Tensor | None = None
 ) -> Tensor:

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from twgq_kernels import cpu
 from twgq_kernels.dense import dense, ignores_autocast
 from twgq_kernels.gcn import cpu_route
 
@@ -34,7 +35,7 @@ def forward(
 ) -> Tensor:
     """See `graph_conv`."""
     adjacency = _adjacency(edges, mask, sigmoid, low, high)
-    if cpu_route.supports(features):
+    if cpu.convolves(features):
         return cpu_route.layers(features, adjacency, weight, join)
     out = features
     for layer_weight in weight.unbind():

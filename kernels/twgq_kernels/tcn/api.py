@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from twgq_kernels import cpu
 from twgq_kernels.backend import Backend, uses_triton
 from twgq_kernels.tcn import cpu_route, ops, torch_route
 from twgq_kernels.tcn.cache import TemporalCache, checked_dilations, ring_length
@@ -51,7 +52,7 @@ def temporal_conv(
     check_tensor("position", position, (x.shape[0],), torch.int64, x.device)
     _check_weights(x, len(dilations), *weights)
     if not uses_triton(backend, x.device):
-        if cpu_route.supports(x):
+        if cpu.convolves(x):
             return cpu_route.sequence(x, position, weights, dilations)
         return torch_route.sequence(x, position, *weights, dilations)
     check_triton_limit("channels", x.shape[2], MAX_TRITON_WIDTH)
@@ -91,7 +92,7 @@ def temporal_conv_step(
     _check_weights(x, len(dilations), *weights)
     with torch.no_grad():
         if not uses_triton(backend, x.device):
-            if cpu_route.supports(x) and ring.is_contiguous() and count.is_contiguous():
+            if cpu.convolves(x) and ring.is_contiguous() and count.is_contiguous():
                 return cpu_route.step(x, slots, ring, count, weights, dilations)
             return torch_route.step(x, slots, ring, count, *weights, dilations)
         check_triton_limit("channels", width, MAX_TRITON_WIDTH)

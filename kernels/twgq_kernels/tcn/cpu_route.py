@@ -10,10 +10,6 @@ from torch.autograd.function import once_differentiable
 from twgq_kernels import cpu
 
 
-def supports(x: Tensor) -> bool:
-    return cpu.kernels_for(x, products=True) is not None and x.shape[2] % cpu.WIDTH_MULTIPLE == 0
-
-
 def _forward(
     x: Tensor, position: Tensor, weights: Sequence[Tensor], dilations: Sequence[int], *, keep: bool
 ) -> tuple[Tensor, Tensor]:
