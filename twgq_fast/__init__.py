@@ -11,8 +11,9 @@ if TYPE_CHECKING:
     from twgq_fast.envs import make_env
     from twgq_fast.training.evaluation import evaluate
     from twgq_fast.training.loop import resume, train
+    from twgq_fast.training.pymarl_export import export
 
-__all__ = ["Config", "evaluate", "make_env", "resume", "train"]
+__all__ = ["Config", "evaluate", "export", "make_env", "resume", "train"]
 
 # OpenMP's idle threads spin for milliseconds, so runs that share cores starve each other. This is
 # just long enough to span the gaps within an update. It is read when torch is first imported.
@@ -23,6 +24,7 @@ if "OMP_WAIT_POLICY" not in os.environ:
 _HOMES = {
     "Config": "config",
     "evaluate": "training.evaluation",
+    "export": "training.pymarl_export",
     "make_env": "envs",
     "resume": "training.loop",
     "train": "training.loop",

@@ -111,7 +111,7 @@ def resume(
     _follow(partial(_load("resume"), folder, settings=settings))
 
 
-def _load(name: str) -> Callable[..., dict[str, Any]]:
+def _load(name: str) -> Callable[..., Any]:
     """A function of the package. Its imports' objects are spared every later garbage collection."""
     function = getattr(twgq_fast, name)
     gc.freeze()
@@ -139,7 +139,10 @@ def _follow(run: Callable[..., dict[str, Any]]) -> None:
 
 @app.command("eval")
 def evaluate(
-    path: Annotated[Path, Argument(metavar="DIR", help="A run folder or one of its checkpoints.")],
+    path: Annotated[
+        Path,
+        Argument(metavar="PATH", help="A run folder, a checkpoint, or PyMARL's agent.th."),
+    ],
     map_name: Annotated[
         str | None, _setting("--map", "MAP", "A map of the same sizes (default: the run's).")
     ] = None,
@@ -173,6 +176,23 @@ def evaluate(
     if save_replay is not None:
         line += f"\nReplay saved in {save_replay}"
     print(json.dumps(result) if as_json else line)
+
+
+@app.command()
+def export(
+    path: Annotated[Path, Argument(metavar="PATH", help="A run folder or one of its checkpoints.")],
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="PyMARL's checkpoint_path (default: pymarl in the run folder)."),
+    ] = None,
+) -> None:
+    """Write a QMIX run's weights for PyMARL."""
+    written = _load("export")(path, out)
+    print(
+        f"Saved {written.agent}, with mixer.th and opt.th\n"
+        f"To evaluate in PyMARL:\n  {written.pymarl_command}\n"
+        f"In EPyMARL:\n  {written.epymarl_command}"
+    )
 
 
 @app.command()
