@@ -159,8 +159,10 @@ def _check_shapes(name: str, weights: Mapping[str, Tensor]) -> None:
     width, actions = len(weights["fc1.weight"]), len(weights["fc2.weight"])
     shapes = {
         "fc1.bias": [width],
-        **dict.fromkeys(("rnn.weight_ih", "rnn.weight_hh"), [3 * width, width]),
-        **dict.fromkeys(("rnn.bias_ih", "rnn.bias_hh"), [3 * width]),
+        "rnn.weight_ih": [3 * width, width],
+        "rnn.weight_hh": [3 * width, width],
+        "rnn.bias_ih": [3 * width],
+        "rnn.bias_hh": [3 * width],
         "fc2.weight": [actions, width],
         "fc2.bias": [actions],
     }
