@@ -67,7 +67,7 @@ struct Terrain {
 struct Scenario {
   int n_allies, n_enemies, n_units, episode_limit;
   int n_types, type_bits;
-  bool ally_shields, enemy_shields;
+  bool ally_shields, enemy_shields, reward_regeneration;
   float reward_scale;
   Terrain terrain;
   const UnitType* types;

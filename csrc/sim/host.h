@@ -7,6 +7,6 @@ namespace sim {
 
 // Plays `actions` [n_allies], unless they are null, and reports the battle.
 void play_and_report(const Scenario& s, Battle& b, const int64_t* actions, const Outputs& out,
-                     size_t slot);
+                     size_t slot, bool restart);
 
 }  // namespace sim

@@ -68,13 +68,13 @@ class Simulator {
     return arrays;
   }
 
-  py::list step(const Array<int64_t>& actions) {
+  py::list step(const Array<int64_t>& actions, bool restart) {
     const auto lock = claim(true);
     check_shape("actions", actions, {count_, s_.n_allies});
     // A copy, since another thread may change the caller's array once the GIL is released.
     actions_.assign(actions.data(), actions.data() + actions.size());
     check_actions();
-    return run(actions_.data());
+    return run(actions_.data(), restart);
   }
 
   Array<int64_t> random_actions() {
@@ -265,7 +265,7 @@ class Simulator {
   }
 
   // Plays `actions`, unless they are null, and returns a Step's fields from obs on, in order.
-  py::list run(const int64_t* actions) {
+  py::list run(const int64_t* actions, bool restart = true) {
     py::list arrays;
     Outputs out;
     out.next = append_views(arrays);
@@ -279,7 +279,7 @@ class Simulator {
       const size_t n_flags = s_.n_allies * n_actions(s_);
       pool_->for_each(count_, [&](size_t slot) {
         const int64_t* row = actions != nullptr ? actions + slot * s_.n_allies : nullptr;
-        play_and_report(s_, battles_[slot], row, out, slot);
+        play_and_report(s_, battles_[slot], row, out, slot, restart);
         std::copy_n(out.next.avail + slot * n_flags, n_flags, &available_[slot * n_flags]);
       });
     }
@@ -338,7 +338,7 @@ PYBIND11_MODULE(_sim, module) {
       .def_property_readonly("state_dim",
                              [](Simulator& self) { return state_dim(self.scenario()); })
       .def("reset", &Simulator::reset_all)
-      .def("step", &Simulator::step)
+      .def("step", &Simulator::step, py::arg("actions"), py::arg("restart") = true)
       .def("random_actions", &Simulator::random_actions)
       .def("openings", &Simulator::openings)
       .def("repeat", &Simulator::repeat)

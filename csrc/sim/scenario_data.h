@@ -34,6 +34,7 @@ class ScenarioData {
       throw py::value_error("a side has at most " + std::to_string(kMaxSide) + " units");
     }
     scenario_.episode_limit = layout.attr("episode_limit").cast<int>();
+    scenario_.reward_regeneration = layout.attr("reward_regeneration").cast<bool>();
     scenario_.type_bits = layout.attr("type_bits").cast<int>();
     scenario_.n_units = int(spawns_.size());
     scenario_.n_types = int(types_.size());

@@ -115,8 +115,9 @@ SIM_FN Outcome judge(const Scenario& s, const Battle& b, const Tally& before) {
   outcome.truncated = !outcome.terminated && b.loop >= s.episode_limit * kLoopsPerStep;
   outcome.won = outcome.terminated && allies.fighters > 0;
   // SMAC takes the absolute value, and so pays for the enemy's regeneration too.
-  const float harm =
-      float(before.health - enemies.health) + kKillReward * (before.alive - enemies.alive);
+  const float fall = float(before.health - enemies.health);
+  const float harm = (s.reward_regeneration ? fall : greater(fall, 0)) +
+                     kKillReward * (before.alive - enemies.alive);
   outcome.reward = (fabsf(harm) + (outcome.won ? kWinReward : 0)) * s.reward_scale;
   return outcome;
 }
@@ -133,10 +134,10 @@ SIM_FN void play(Team team, const Scenario& s, Battle& b, Scratch& scratch,
   team.once([&] { scratch.outcome = judge(s, b, scratch.enemies_before); });
 }
 
-// Writes one battle's part of `out`, and restarts the battle if the outcome ends it.
+// Writes one battle's part of `out`, and if `restart` restarts a battle that has ended.
 template <class Team>
 SIM_FN void report(Team team, const Scenario& s, Battle& b, Scratch& scratch, const Outputs& out,
-                   size_t slot) {
+                   size_t slot, bool restart) {
   const Outcome outcome = scratch.outcome;
   team.once([&] {
     out.reward[slot] = outcome.reward;
@@ -146,7 +147,7 @@ SIM_FN void report(Team team, const Scenario& s, Battle& b, Scratch& scratch, co
   });
   if (outcome.terminated || outcome.truncated) {
     write_view(team, s, b, out.final, slot);
-    reset(team, s, b, scratch.bodies);
+    if (restart) reset(team, s, b, scratch.bodies);
   } else {
     clear_view(team, s, out.final, slot);
   }

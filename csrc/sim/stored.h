@@ -105,7 +105,7 @@ SIM_FN void advance_stored(Team team, const Launch& launch, size_t slot, Workspa
     });
     play(team, s, b, work.scratch, work.actions);
   }
-  report(team, s, b, work.scratch, launch.out, slot);
+  report(team, s, b, work.scratch, launch.out, slot, true);
   store(team, s, b, stored);
 }
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from twgq_fast._sim import OVERLAP
 from twgq_fast.envs.scenario import Group, Scenario
-from twgq_fast.envs.terrain import Point, Terrain, load_terrain
-from twgq_fast.envs.units import Unit, stock_units
+from twgq_fast.envs.terrain import Point, Terrain
+from twgq_fast.envs.units import Unit
 from twgq_fast.errors import UserError
 
 
@@ -35,6 +35,7 @@ class Layout:
 
     terrain: Terrain
     episode_limit: int
+    reward_regeneration: bool
     type_bits: int
     kinds: list[Kind]
     spawns: list[Spawn]  # allies in slot order, then enemies in order of creation
@@ -66,11 +67,13 @@ def _places(centre: Point, unit: Unit, others: list[_Body], reach: float) -> Ite
     yield from ((x + dx * spacing, y + dy * spacing) for dx, dy in _lattice(int(reach / spacing)))
 
 
-def _create(groups: Sequence[Group], terrain: Terrain, present: list[_Body]) -> list[_Body]:
+def _create(
+    scenario: Scenario, groups: Sequence[Group], terrain: Terrain, present: list[_Body]
+) -> list[_Body]:
     """Place each unit of `groups` in turn, clear of those `present` and of each other."""
     bodies: list[_Body] = []
     for group in groups:
-        unit = stock_units()[group.unit]
+        unit = scenario.unit(group.unit)
         for _ in range(group.count):
             others = [body for body in present + bodies if body.unit.layer == unit.layer]
             for place in _places(group.at, unit, others, max(terrain.walkable.shape) / 2):
@@ -87,9 +90,9 @@ def _create(groups: Sequence[Group], terrain: Terrain, present: list[_Body]) -> 
 
 
 def lay_out(scenario: Scenario) -> Layout:
-    terrain = load_terrain(scenario.terrain)
-    allies = _create(scenario.allies, terrain, [])
-    enemies = _create(scenario.enemies, terrain, allies)
+    terrain = scenario.ground()
+    allies = _create(scenario, scenario.allies, terrain, [])
+    enemies = _create(scenario, scenario.enemies, terrain, allies)
 
     def type_bit(body: _Body, types: tuple[str, ...]) -> int:
         return types.index(body.name) if types else 0
@@ -115,4 +118,6 @@ def lay_out(scenario: Scenario) -> Layout:
             goal = (x + march_x, y + march_y) if is_enemy else body.position
             spawns.append(Spawn(kinds.index(kind), body.position, goal))
     type_bits = max(len(scenario.ally_types), len(scenario.enemy_types))
-    return Layout(terrain, scenario.episode_limit, type_bits, kinds, spawns)
+    return Layout(
+        terrain, scenario.episode_limit, scenario.reward_regeneration, type_bits, kinds, spawns
+    )

@@ -1,13 +1,13 @@
 """Scenarios: who fights whom, where and for how long."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from twgq_fast._sim import MAX_SIDE
 from twgq_fast.envs.data_file import DATA, Record, read_data
-from twgq_fast.envs.terrain import Point
-from twgq_fast.envs.units import stock_units
+from twgq_fast.envs.terrain import Point, Terrain, load_terrain
+from twgq_fast.envs.units import Unit, stock_units
 from twgq_fast.errors import find_name, unknown_name
 
 _MAPS = DATA / "maps"
@@ -28,12 +28,22 @@ class Group(Record):
         return name
 
 
+class Between(Record):
+    """A point on the line between two, drawn anew for each battle."""
+
+    between: tuple[Point, Point]
+
+
 class Scenario(Record):
+    description: str = ""
+    reconstruction: bool = False  # of a map that was never published, so SMAC lacks it
     terrain: str
     episode_limit: int = Field(gt=0, le=1_000_000)
     allies: tuple[Group, ...] = Field(min_length=1)
     enemies: tuple[Group, ...] = Field(min_length=1)
-    enemy_goal: Point
+    # Where the enemy attack-moves to. It hunts "allies" wherever they go; with None it waits.
+    enemy_goal: Point | Between | Literal["allies"] | None
+    reward_regeneration: bool = True  # SMAC pays for the enemy's regeneration as for damage
     # The order of each side's type one-hot; without them, observations carry no types.
     ally_types: tuple[str, ...] = ()
     enemy_types: tuple[str, ...] = ()
@@ -53,6 +63,12 @@ class Scenario(Record):
                     if group.unit not in getattr(self, field):
                         raise ValueError(f"{field} lacks {group.unit!r}")
         return self
+
+    def unit(self, name: str) -> Unit:
+        return stock_units()[name]
+
+    def ground(self) -> Terrain:
+        return load_terrain(self.terrain)
 
 
 def map_names() -> list[str]:
