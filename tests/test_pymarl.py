@@ -42,6 +42,16 @@ class PlainAgent(nn.Module):
         return self.fc2(hidden).unflatten(0, inputs.shape[:2]), hidden
 
 
+class PlainFeedForward(PlainAgent):
+    def __init__(self, inputs, width, actions):
+        super().__init__(inputs, width, actions)
+        self.rnn = nn.Linear(width, width)
+
+    @torch.no_grad()
+    def forward(self, inputs, hidden):
+        return self.fc2(self.rnn(self.fc1(inputs).relu()).relu()), None
+
+
 class PlainMixer(nn.Module):
     def __init__(self, width, hyper):
         super().__init__()
@@ -92,13 +102,28 @@ def check_play(monkeypatch, weights, plain, map_name, *, last_action=True, agent
 
 
 @pytest.mark.parametrize(
-    ("last_action", "agent_id", "width"),
-    [(True, True, 64), (True, False, 7), (False, True, 128), (False, False, 272)],
+    ("kind", "last_action", "agent_id", "width"),
+    [
+        (PlainAgent, True, True, 64),
+        (PlainAgent, True, False, 7),
+        (PlainAgent, False, True, 128),
+        (PlainAgent, False, False, 272),
+        (PlainFeedForward, False, True, 64),
+    ],
 )
-def test_it_acts_as_the_plain_agent_does(monkeypatch, tmp_path, last_action, agent_id, width):
-    plain = PlainAgent(OBS + last_action * ACTIONS + agent_id * AGENTS, width)
+def test_it_acts_as_the_plain_agent_does(monkeypatch, tmp_path, kind, last_action, agent_id, width):
+    plain = kind(55 + last_action * 12 + agent_id * 5, width, actions=12)
     file = save(plain.state_dict(), tmp_path / "agent.th")
-    check_play(monkeypatch, file, plain, "3m", last_action=last_action, agent_id=agent_id)
+    check_play(monkeypatch, file, plain, "5m_vs_6m", last_action=last_action, agent_id=agent_id)
+
+
+def test_an_agent_of_another_map_is_not_taken_for_one_without_its_id():
+    weights = PlainAgent(OBS + AGENTS).state_dict()  # EPyMARL's inputs on 3m
+    spec = replace(make_env("3m").spec, obs_dim=OBS + AGENTS)
+    config = Config(map="other", algo="qmix")
+    with pytest.raises(UserError, match=r"an agent for 3m\b.*--set obs_agent_id=false"):
+        PymarlAgent.of("it", weights, {}).build(spec, config)
+    PymarlAgent.of("it", weights, {"obs_agent_id": False}).build(spec, config)
 
 
 @pytest.mark.skipif(not POLICIES.is_dir(), reason="the real game's policies are not here")
@@ -176,9 +201,10 @@ def test_other_contents_are_refused_by_name(twgq):
         (PlainMixer(32, 64).state_dict(), "a mixer"),
         ({}, "VDN's mixer.th"),
         ({"state": {}, "param_groups": []}, "opt.th"),
-        (ends | nn.Linear(64, 64).state_dict(prefix="rnn."), "use_rnn: False"),
+        (ends | nn.Linear(64, 32).state_dict(prefix="rnn."), "rnn.weight has shape [32, 64]"),
         (nn.ModuleList([PlainAgent()]).state_dict(prefix="agents."), "rnn_ns"),
-        (weights | {"layer_norm.weight": torch.ones(64)}, "also has layer_norm.weight"),
+        (weights | {"layer_norm.weight": torch.ones(64)}, "use_layer_norm"),
+        (weights | {"fc3.weight": torch.ones(64)}, "also has fc3.weight"),
         (ends, "lacks rnn.weight_ih"),
         (ends | nn.LSTMCell(64, 64).state_dict(prefix="rnn."), "has shape [256, 64]"),
         (weights | {"fc1.weight": torch.tensor(1.0)}, "not a matrix"),
@@ -253,7 +279,7 @@ def test_export_prints_the_matching_settings(twgq, tmp_path):
     assert pymarl & epymarl >= {
         *("env_args.map_name=3m", "env_args.difficulty='9'", "env_args.step_mul=4"),
         *(f"checkpoint_path={tmp_path / 'my models'}", "load_step=1234", "evaluate=True"),
-        *("mixing_embed_dim=16", "hypernet_embed=24"),
+        *("mixing_embed_dim=16", "hypernet_embed=24", "env_args.state_last_action=True"),
     }
     assert "rnn_hidden_dim=48" in pymarl - epymarl
     assert {"hidden_dim=48", "use_rnn=True", "obs_last_action=True"} <= epymarl - pymarl
@@ -268,6 +294,14 @@ def test_export_adds_later_steps_and_never_overwrites(tmp_path):
     write_run(tmp_path, env_steps=5000)
     assert export(tmp_path).agent.parent == first.parent.with_name("5000")
     assert first.read_text() == "mine"
+
+
+def test_a_run_folder_stays_one_when_exported_into(tmp_path):
+    write_run(tmp_path)
+    export(tmp_path, tmp_path)
+    write_run(tmp_path, env_steps=5000)
+    assert evaluate(tmp_path, episodes=1)["env_steps"] == 5000
+    assert export(tmp_path, tmp_path).agent == tmp_path / "5000" / "agent.th"
 
 
 def test_a_failed_export_leaves_no_step_folder(tmp_path, monkeypatch):

@@ -120,7 +120,9 @@ def _command(saved: Checkpoint, out: Path, own: Mapping[str, object]) -> str:
     """The command of PyMARL, or of a fork with its `own` settings."""
     config = saved.config
     is_smac = config.env in ("sim", "smac")
-    options = {"map_name": Path(config.map).stem, **config.env_args} if is_smac else {}
+    # EPyMARL turns state_last_action off, and the mixer would then not load.
+    defaults = {"map_name": Path(config.map).stem, "state_last_action": True}
+    options = defaults | config.env_args if is_smac else {}
     if "difficulty" in options:
         options["difficulty"] = repr(str(options["difficulty"]).upper())  # SMAC takes only text
     settings = {

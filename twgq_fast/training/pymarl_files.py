@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 
 from twgq_fast.errors import UserError
+from twgq_fast.training.run_folder import LATEST
 
 AGENT = "agent.th"
 SUFFIXES = (".th", ".pt", ".pth")
@@ -18,6 +19,8 @@ def find_agent(path: Path) -> Path | None:
     """The file `path`, the agent in that folder, or that of its newest step. None if not one."""
     if path.is_file():
         return path if path.suffix.lower() in SUFFIXES else None
+    if (path / LATEST).exists():  # a run folder, whatever has been exported into it
+        return None
     if (path / AGENT).is_file():
         return path / AGENT
     steps = {file: step for file in path.glob(f"*/{AGENT}") if (step := step_of(file)) is not None}
