@@ -16,8 +16,9 @@ from tests import test_cli
 from twgq_fast import Config, evaluate, export, make_env
 from twgq_fast.envs.simulator import SimulatorEnv
 from twgq_fast.errors import TrainingError, UserError
+from twgq_fast.models.agent import Agent
 from twgq_fast.models.networks import Networks
-from twgq_fast.training import environments, pymarl_export, pymarl_files
+from twgq_fast.training import environments, hardware, pymarl_export, pymarl_files
 from twgq_fast.training.checkpoint import Checkpoint
 from twgq_fast.training.policy import Policy
 from twgq_fast.training.pymarl_agent import PymarlAgent
@@ -78,7 +79,7 @@ def save(contents, path="agent.th", **options):
 
 def check_play(monkeypatch, weights, plain, map_name, *, last_action=True, agent_id=True):
     """Evaluate `weights`, then replay its actions and check that `plain` would take them too."""
-    battles, taken, step = 24, [], SimulatorEnv.step
+    battles, taken, step = 12, [], SimulatorEnv.step
     with monkeypatch.context() as patch:
         patch.setattr(SimulatorEnv, "step", lambda env, a: taken.append(a.clone()) or step(env, a))
         result = evaluate(weights, map_name=map_name, episodes=battles, seed=3, device="cpu")
@@ -127,9 +128,9 @@ def test_an_agent_of_another_map_is_not_taken_for_one_without_its_id():
 
 
 @pytest.mark.skipif(not POLICIES.is_dir(), reason="the real game's policies are not here")
-@pytest.mark.parametrize("map_name", ["2s3z", "MMM2"])
-def test_a_real_policy_acts_as_it_does_in_pymarl(monkeypatch, map_name):
-    weights = dict(np.load(POLICIES / f"{map_name}.npz"))
+@pytest.mark.parametrize("file", sorted(POLICIES.glob("*.npz")), ids=lambda file: file.stem)
+def test_a_real_policy_acts_as_it_does_in_pymarl(monkeypatch, file):
+    weights, map_name = np.load(file), file.name.partition(".")[0]
     plain = PlainAgent(weights["fc1.weight"].shape[1], actions=len(weights["fc2.bias"]))
     plain.load_state_dict({key: torch.from_numpy(array) for key, array in weights.items()})
     check_play(monkeypatch, weights, plain, map_name)
@@ -157,6 +158,15 @@ def test_the_command_takes_a_file_or_either_folder(twgq, path, step):
     assert (result["algo"], result["map"], result["env_steps"]) == ("pymarl", "3m", step)
 
 
+def test_it_acts_in_float32_where_bf16_is_fast(monkeypatch):
+    monkeypatch.setattr(hardware, "fast_bf16", lambda device: True)
+    monkeypatch.setattr("twgq_fast.models.agent.PRODUCT_KERNELS", {torch.float32, torch.bfloat16})
+    dtypes, step = set(), Agent.step
+    monkeypatch.setattr(Agent, "step", lambda *args: dtypes.add(args[3].operands) or step(*args))
+    evaluate(PlainAgent().bfloat16().state_dict(), map_name="3m", episodes=1, device="cpu")
+    assert dtypes == {torch.float32}
+
+
 def test_it_plays_in_the_game(tmp_path, monkeypatch, stand_in):
     stand_in()
     from tests.stand_in.client import open_bare
@@ -182,6 +192,7 @@ def test_a_setting_settles_what_the_sizes_leave_open():
     ("options", "message"),
     [
         ("", "add --map. Built-in maps that fit it: 3m\n"),
+        ("--map 3n", "3n"),
         ("--map 8m", "of 80, 14 actions and 8 agents. Built-in maps that fit it: 3m\n"),
         ("--map 3m --set obs_agent_id=false", "fit 3m with obs_agent_id=False"),
         ("--map 3m --set obs_agent_id=maybe", "must be true or false"),

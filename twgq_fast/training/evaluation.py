@@ -75,7 +75,7 @@ def evaluate(
         hardware.check_kernels(config, battles, machine, learns=False)
         # A few hundred wide steps would not repay a graph's capture and check.
         score = play(make_player(agent.to(machine.device), battles), episodes)
-        result = {
+        result: dict[str, Any] = {
             "checkpoint": None if trained.file is None else str(trained.file),
             "map": config.map,
             "env": config.env,

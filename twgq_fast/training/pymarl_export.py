@@ -127,7 +127,7 @@ def _command(saved: Checkpoint, out: Path, own: Mapping[str, object]) -> str:
         options["difficulty"] = repr(str(options["difficulty"]).upper())  # SMAC takes only text
     settings = {
         **{f"env_args.{key}": value for key, value in options.items()},
-        "checkpoint_path": out.absolute(),
+        "checkpoint_path": out.resolve(),
         "load_step": max(saved.env_steps, 1),  # the nearest is loaded, but 0 means the newest
         "evaluate": True,
         "mixing_embed_dim": config.mixer_width,
