@@ -45,7 +45,8 @@ DEVICE_HELP = "auto (default), cpu, cuda or cuda:N."
 @app.command()
 def train(
     map_name: Annotated[
-        str | None, _setting("--map", "MAP", "A map such as MMM2, or a PettingZoo module.")
+        str | None,
+        _setting("--map", "MAP", "A map such as MMM2, a scenario file or a PettingZoo module."),
     ] = None,
     algo: Annotated[str | None, _setting("--algo", "ALGO", "twgq (default) or qmix.")] = None,
     env: Env = None,
@@ -144,7 +145,8 @@ def evaluate(
         Argument(metavar="PATH", help="A run folder, a checkpoint, or PyMARL's agent.th."),
     ],
     map_name: Annotated[
-        str | None, _setting("--map", "MAP", "A map of the same sizes (default: the run's).")
+        str | None,
+        _setting("--map", "MAP", "A map or file of the same sizes (default: the run's)."),
     ] = None,
     env: Env = None,
     episodes: Annotated[int, Option(metavar="N", min=1, help="Episodes to play.")] = 200,
@@ -193,6 +195,30 @@ def export(
         f"To evaluate in PyMARL:\n  {written.pymarl_command}\n"
         f"In EPyMARL:\n  {written.epymarl_command}"
     )
+
+
+@app.command()
+def maps(
+    name: Annotated[
+        str | None, Argument(metavar="[MAP]", help="A map or a scenario file to describe.")
+    ] = None,
+    as_yaml: Annotated[bool, Option("--yaml", help="Print MAP as a scenario file.")] = False,
+    full: Annotated[
+        bool, Option("--full", help="Print that with the terrain drawn and the units defined.")
+    ] = False,
+    units: Annotated[bool, Option("--units", help="List the stock units' figures.")] = False,
+) -> None:
+    """List the simulator's maps, or check and describe one."""
+    from twgq_fast.maps import describe_map, list_maps, list_units, map_yaml
+
+    if name is None:
+        if as_yaml or full:
+            raise UserError("name the map to print, as in `twgq maps 3m --yaml`")
+        print(list_units() if units else list_maps())
+    elif units:
+        raise UserError("--units lists the stock units, and takes no map; drop one")
+    else:
+        print(map_yaml(name, full=full) if as_yaml or full else describe_map(name))
 
 
 @app.command()

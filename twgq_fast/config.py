@@ -31,7 +31,7 @@ ARCHITECTURE = (
     "hypernet_width",
 )
 FAULT_SETTINGS = ("launch_timeout", "reset_timeout", "step_timeout", "launch_attempts")
-ENV_SETTINGS = ("env_args", "episode_limit", "num_envs", *FAULT_SETTINGS)
+ENV_SETTINGS = ("env_args", "episode_limit", "reward_regeneration", "num_envs", *FAULT_SETTINGS)
 
 
 def _number(value: Any) -> Any:
@@ -58,12 +58,21 @@ Seconds = Annotated[Real, Field(gt=0)]
 Width = Annotated[Integer, Field(ge=16, le=256)]
 
 
+class StoredScenario(BaseModel):
+    """What a scenario file held when a run read it."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    file: str
+    content: dict[str, JsonValue]
+
+
 class Config(BaseModel):
     """The settings of a run. Those not given come from the preset, then from the defaults here."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    map: str
+    map: Annotated[str, BeforeValidator(_path)]
     algo: Literal["twgq", "qmix"] = "twgq"
     env: Literal["sim", "smac", "smacv2", "pettingzoo", "factory"] = "sim"
     preset: Preset = "fast"
@@ -76,6 +85,7 @@ class Config(BaseModel):
 
     env_args: dict[str, JsonValue] = {}
     episode_limit: Annotated[Count, Field(le=1_000_000)] | None = None
+    reward_regeneration: bool = True
     launch_timeout: Seconds = 300.0
     reset_timeout: Seconds = 120.0
     step_timeout: Seconds = 60.0
@@ -119,6 +129,8 @@ class Config(BaseModel):
     epsilon_steps: Count = 50_000
     test_interval: Count = 10_000
     test_episodes: Count = 32
+
+    stored_scenario: StoredScenario | None = None
 
     def __init__(self, /, **settings: Any) -> None:
         try:
@@ -171,6 +183,10 @@ class Config(BaseModel):
             raise ValueError("env_args has a seed, which all workers would share; use seed itself")
         if self.episode_limit is not None and self.env != "pettingzoo":
             raise ValueError(f"episode_limit is for pettingzoo; in {self.env} the map sets it")
+        if not self.reward_regeneration and self.env != "sim":
+            raise ValueError(
+                f"reward_regeneration is for the simulator; {self.env} has a reward of its own"
+            )
         if self.stop_at_win_rate is not None and self.env == "pettingzoo":
             raise ValueError("stop_at_win_rate is given, but pettingzoo reports no wins")
         return self
@@ -182,6 +198,8 @@ def _describe(mistake: Mapping[str, Any]) -> str:
     if not mistake["loc"]:
         return cause
     key = mistake["loc"][0]
+    if key == "stored_scenario":
+        return f"{key} is not as a run wrote it; give a scenario as a file, in map"
     if kind == "missing":
         return f"no {key} was given"
     if kind == "extra_forbidden":

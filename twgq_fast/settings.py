@@ -1,10 +1,12 @@
 """Merging the command line's sources of settings into one Config."""
 
 from collections.abc import Mapping, Sequence
+from os.path import isfile
 from pathlib import Path
 from typing import Any
 
 from twgq_fast.config import Config
+from twgq_fast.envs.scenario import is_scenario_file
 from twgq_fast.errors import UserError
 from twgq_fast.yaml_file import parse_yaml, read_yaml
 
@@ -47,4 +49,17 @@ def gather_config(
         )
     if "map" not in saved | typed:
         raise UserError("no map was given; add one, such as --map 3m")
-    return Config(**merge(saved, typed))
+    if "map" in typed:
+        saved.pop("stored_scenario", None)  # a file that is named again is read again
+    config = Config(**merge(saved, typed))
+    if file is None or "map" in typed or config.env != "sim":
+        return config
+    return config.model_copy(update={"map": _beside(file, config.map)})
+
+
+def _beside(file: Path, map_name: str) -> str:
+    """A config file's scenario lies beside that file, or failing that in the working folder."""
+    path = file.parent / map_name
+    if not is_scenario_file(map_name) or map_name.startswith("~"):
+        return map_name
+    return map_name if isfile(map_name) and not isfile(path) else str(path)  # noqa: PTH113

@@ -1,6 +1,7 @@
-"""The project's one YAML reader, whose errors name the file and the line."""
+"""The project's one YAML reader, whose errors name the file and the line, and its writer."""
 
 import re
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,32 @@ import yaml
 
 from twgq_fast.errors import UserError
 
+MAX_ALIASED = 100_000  # characters that a text's aliases may stand for, in all
+
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which PyYAML would silently keep the last."""
+    """Refuses a repeated key, of which PyYAML would silently keep the last, and alias bombs."""
+
+    _aliased = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        alias = self.peek_event() if self.check_event(yaml.AliasEvent) else None
+        node = super().compose_node(parent, index)
+        pending: list[Any] = [node] if alias else []
+        while pending:
+            part = pending.pop()
+            self._aliased += 1 + len(part.value)
+            # A collection has no end while it is being read, so an alias of it lies inside it.
+            if part.end_mark is None or self._aliased > MAX_ALIASED:
+                raise yaml.MarkedYAMLError(
+                    problem=f"aliases stand for more than {MAX_ALIASED:,} characters",
+                    problem_mark=alias and alias.start_mark,
+                )
+            if isinstance(part, yaml.SequenceNode):
+                pending += part.value
+            elif isinstance(part, yaml.MappingNode):
+                pending += chain.from_iterable(part.value)
+        return node
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         # Checked before merge keys (<<) are expanded, since a merged key may be overridden.
@@ -41,13 +65,32 @@ def _construct_int(loader: _Loader, node: yaml.ScalarNode) -> int:
     return int(node.value.replace("_", ""), 0 if is_prefixed else 10)
 
 
+class _Dumper(yaml.SafeDumper):
+    """Writes as people do: text of several lines as a block, and a list of values on one line."""
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+    def represent_sequence(self, tag: str, sequence: Any, flow_style: Any = None) -> Any:
+        return super().represent_sequence(
+            tag, sequence, not any(isinstance(item, dict | list) for item in sequence)
+        )
+
+
 _Loader.add_constructor("tag:yaml.org,2002:int", _construct_int)
 # PyYAML would leave 5e-4 as text, which an environment's options cannot tell from a name.
-_Loader.add_implicit_resolver(
+yaml.add_implicit_resolver(
     "tag:yaml.org,2002:float",
     re.compile(r"[-+]?[0-9][0-9_]*(\.[0-9]*)?[eE][-+]?[0-9]+$"),
     list("-+0123456789"),
+    _Loader,
+    _Dumper,
 )
+
+
+def dump_yaml(value: object) -> str:
+    """Text that `parse_yaml` reads as `value`, which holds JSON values."""
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False)
 
 
 def parse_yaml(text: str | bytes, source: str) -> object:
@@ -66,12 +109,15 @@ def parse_yaml(text: str | bytes, source: str) -> object:
         raise UserError(f"{source}: nested too deeply") from error
 
 
-def read_yaml(path: Path) -> dict[Any, Any]:
+def read_yaml(path: Path, max_bytes: int | None = None) -> dict[Any, Any]:
     """The mapping in the file at `path`; an empty file holds an empty one."""
     try:
-        text = path.read_bytes()
+        with path.open("rb") as file:
+            text = file.read(max_bytes and max_bytes + 1)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from error
+    if max_bytes and len(text) > max_bytes:
+        raise UserError(f"{path} is larger than the limit of {max_bytes // 1024} KiB")
     value = parse_yaml(text, str(path))
     if value is None:
         return {}

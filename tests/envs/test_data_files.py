@@ -60,13 +60,13 @@ def test_map_names_ignore_case_and_suggest_the_nearest():
     ("update", "message"),
     [
         ({"episode_limit": 0}, "episode_limit"),
-        ({"limit": 5}, "limit: Extra"),
-        ({"enemy_goal": [float("nan"), 3]}, "enemy_goal.0"),
+        ({"limit": 5}, "limit: unknown field 'limit'"),
+        ({"enemy_goal": [float("nan"), 3]}, "enemy_goal: expected"),
         ({"terrain": "lanes"}, "did you mean 'lane'"),
         ({"allies": [{"unit": "marin", "count": 1, "at": [9, 16]}]}, "allies.0.unit: .*'marine'"),
         ({"allies": [{"unit": "marine", "count": 129, "at": [9, 16]}]}, "allies: .*at most 128"),
         ({"allies": [{"unit": "marine", "count": 1, "at": [90, 16]}]}, "no room"),
-        ({"ally_types": ["marine"]}, "enemy_types lacks 'marine'"),
+        ({"ally_types": ["marine"]}, "enemy_types: lacks 'marine'"),
     ],
 )
 def test_a_mistake_in_a_scenario_is_named(path, update, message):

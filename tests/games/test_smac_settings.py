@@ -118,7 +118,7 @@ def test_a_map_file_saved_on_windows(tmp_path):
     ("right", "wrong", "message"),
     [
         ("duel.SC2Map", "dual.SC2Map", "no file .*dual.SC2Map"),
-        ("limit", "limits", "limit: Field required"),
+        ("limit", "limits", "limits: unknown field 'limits'; did you mean 'limit'"),
         ("a_race: T", "a_race: Terran", "a_race: Input should be 'P', 'T' or 'Z'"),
         ("marines", "marine", "did you mean 'marines'"),
         ("bits: 0", "bits: 2", "unit_type_bits must be 0 for map_type marines"),

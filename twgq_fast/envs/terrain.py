@@ -1,5 +1,6 @@
 """The ground that a battle is fought on."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twgq_fast.envs.data_file import DATA
-from twgq_fast.errors import UserError, unknown_name
+from twgq_fast.errors import UserError, find_name
 
 Point = tuple[float, float]
 
+MAX_CELLS = 64  # along each edge
 BORDER = 2  # cells on each edge of a SMAC map that lie outside the playable area
 NO_GROUND, LOW, HIGH, RAMP, CLIFF = "#12/^"
+LEGEND = "# is no ground, . or 1 low ground, 2 high ground, / a ramp and ^ a cliff"
 # The game reports heights from -16 to 16 as one byte.
 _HEIGHTS = {NO_GROUND: 1, LOW: 8, HIGH: 10, RAMP: 9, CLIFF: 9}
 
@@ -54,8 +57,49 @@ def from_rows(rows: Sequence[str]) -> Terrain:
     )
 
 
-def load_terrain(name: str) -> Terrain:
-    paths = {path.stem: path for path in sorted((DATA / "terrain").glob("*.txt"))}
-    if name not in paths:
-        raise UserError(unknown_name("terrain", name, paths))
-    return from_rows(paths[name].read_text(encoding="ascii").split())
+@functools.cache
+def terrain_names() -> tuple[str, ...]:
+    """The terrains that come with the package."""
+    return tuple(sorted(path.stem for path in (DATA / "terrain").glob("*.txt")))
+
+
+def clean_terrain(given: object) -> str:
+    """A stock terrain's name as the package spells it, or the checked lines of a drawing."""
+    if isinstance(given, list) and all(isinstance(row, str) for row in given):
+        given = "\n".join(given)
+    # Outside a block YAML joins the lines, and drops those that start with # as comments.
+    if not isinstance(given, str) or ("\n" not in given.strip() and len(given.split()) != 1):
+        raise UserError(
+            f"expected one of {', '.join(terrain_names())}, or rows drawn under `terrain: |`"
+        )
+    rows = [row.rstrip() for row in given.strip().split("\n")]
+    if len(rows) == 1:
+        return find_name("terrain", rows[0], terrain_names())
+    rows = [row.replace(".", LOW) for row in rows]
+    _check_rows(rows)
+    return "\n".join(rows) + "\n"
+
+
+def _check_rows(rows: Sequence[str]) -> None:
+    width, height, fewest = len(rows[0]), len(rows), 2 * BORDER + 1
+    if not fewest <= min(width, height) <= max(width, height) <= MAX_CELLS:
+        raise UserError(
+            f"is {width} by {height} cells, and each edge must have {fewest} to {MAX_CELLS}"
+        )
+    for number, row in enumerate(rows, 1):
+        for column, cell in enumerate(row, 1):
+            if cell not in _HEIGHTS:
+                raise UserError(f"row {number}, column {column}: unknown cell {cell!r}; {LEGEND}")
+        if len(row) != width:
+            raise UserError(f"row {number} ends at column {len(row)}, but row 1 at column {width}")
+
+
+def terrain_rows(terrain: str) -> list[str]:
+    """The rows of a stock terrain or a drawing, as `clean_terrain` gives them."""
+    if "\n" not in terrain:
+        terrain = (DATA / "terrain" / f"{clean_terrain(terrain)}.txt").read_text(encoding="ascii")
+    return terrain.split()
+
+
+def load_terrain(terrain: str) -> Terrain:
+    return from_rows(terrain_rows(terrain))

@@ -12,7 +12,6 @@ from torch import Tensor
 from twgq_fast.config import Config
 from twgq_fast.envs.base import BatchedEnv, EnvSpec, Step
 from twgq_fast.envs.device_simulator import DeviceSimulator
-from twgq_fast.envs.scenario import load_scenario
 from twgq_fast.errors import TrainingError
 from twgq_fast.models.layers import flatten_parameters
 from twgq_fast.models.networks import Networks
@@ -22,6 +21,7 @@ from twgq_fast.training.episode import TENSOR_FIELDS, Episode
 from twgq_fast.training.exchange import Exchange
 from twgq_fast.training.graphs import ADVICE, changed_alike
 from twgq_fast.training.hardware import Machine
+from twgq_fast.training.run_scenario import scenario_of
 
 SUBJECT = "acting as a CUDA graph on its own stream"
 MAX_SLOTS = 64
@@ -44,7 +44,7 @@ def check_acting(config: Config, env: BatchedEnv, machine: Machine) -> None:
     def open_env() -> BatchedEnv:
         if not isinstance(env, DeviceSimulator):
             return Erratic(replace(env.spec, episode_limit=EPISODE_LIMIT), count)
-        scenario = load_scenario(config.map).model_copy(update={"episode_limit": EPISODE_LIMIT})
+        scenario = scenario_of(config).model_copy(update={"episode_limit": EPISODE_LIMIT})
         return DeviceSimulator(scenario, count, 0, machine.device)
 
     exact, memory = _play(open_env, config, machine, graphs=False)

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from twgq_fast.config import Config
-from twgq_fast.envs import device_simulator, make_env
+from twgq_fast.envs import device_simulator
 from twgq_fast.envs.base import BatchedEnv
 from twgq_fast.envs.games.base import Game
 from twgq_fast.envs.games.pettingzoo import open_pettingzoo
@@ -15,9 +15,10 @@ from twgq_fast.envs.games.pymarl import from_factory
 from twgq_fast.envs.games.smac import open_smac, open_smacv2
 from twgq_fast.envs.pool.batch import ProcessPool
 from twgq_fast.envs.pool.supervisor import Phase, Supervisor
-from twgq_fast.envs.scenario import load_scenario
+from twgq_fast.envs.simulator import SimulatorEnv
 from twgq_fast.errors import UserError
 from twgq_fast.training.hardware import Machine
+from twgq_fast.training.run_scenario import scenario_of
 
 Factory = Callable[..., Any]
 
@@ -39,7 +40,7 @@ def simulates_on_device(config: Config, machine: Machine) -> bool:
 def check_simulator(config: Config, machine: Machine) -> None:
     """Stop unless the simulator on the GPU, if the run uses it, agrees with the CPU's."""
     if simulates_on_device(config, machine):
-        device_simulator.check_against_cpu(load_scenario(config.map), machine.device)
+        device_simulator.check_against_cpu(scenario_of(config), machine.device)
 
 
 def open_simulator(
@@ -47,8 +48,8 @@ def open_simulator(
 ) -> BatchedEnv:
     """`count` battles, on the GPU if they can be, or else on `threads` of the CPU."""
     if not simulates_on_device(config, machine):
-        return make_env(config.map, count, seed, threads=threads)
-    return device_simulator.DeviceSimulator(load_scenario(config.map), count, seed, machine.device)
+        return SimulatorEnv(scenario_of(config), count, seed, threads=threads)
+    return device_simulator.DeviceSimulator(scenario_of(config), count, seed, machine.device)
 
 
 def _opener(config: Config, factory: Factory | None) -> Callable[[int], Game]:

@@ -38,7 +38,7 @@ def evaluate(
     path: str | Path | Mapping[str, Any],
     *,
     episodes: int = 200,
-    map_name: str | None = None,
+    map_name: str | Path | None = None,
     env: str | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -94,7 +94,7 @@ def evaluate(
 
 def _load(
     source: str | Path | Mapping[str, Any],
-    map_name: str | None,
+    map_name: str | Path | None,
     env: str | None,
     settings: Mapping[str, Any],
 ) -> _Trained:
@@ -147,7 +147,9 @@ def _config(weights: _Trained, changes: dict[str, Any], settings: Mapping[str, A
     env = str(changes.get("env", trained.env)).lower()
     changes = changes | {"num_envs": MAX_TEST_ENVS if env == "sim" else None}
     if env != trained.env:
-        dropped |= {"env_args", "episode_limit"}
+        dropped |= {"env_args", "episode_limit", "reward_regeneration"}
+    if "map" in changes:
+        dropped.add("stored_scenario")  # a file that is named again is read again
     return Config(**merge(trained.model_dump(exclude=dropped) | changes, settings))
 
 

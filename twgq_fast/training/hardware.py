@@ -13,8 +13,8 @@ import torch
 from twgq_fast.config import Config
 from twgq_fast.envs.base import BatchedEnv, EnvSpec
 from twgq_fast.envs.cores import available_cores
-from twgq_fast.envs.scenario import find_map
 from twgq_fast.errors import TrainingError, UserError, unknown_name
+from twgq_fast.training.run_scenario import settle_map
 from twgq_kernels import Backend, default_backend
 from twgq_kernels.backend import HAS_TRITON
 from twgq_kernels.dense import fast_bf16
@@ -69,9 +69,8 @@ def resolve(config: Config) -> tuple[Config, Machine]:
     )
     chosen: dict[str, object] = {"precision": "bf16" if bf16 else "fp32"}
     if config.env == "sim":
-        num_envs = config.num_envs or (64 if device.type == "cuda" else 16)
-        chosen |= {"map": find_map(config.map), "num_envs": num_envs}
-    return config.model_copy(update=chosen), machine
+        chosen["num_envs"] = config.num_envs or (64 if device.type == "cuda" else 16)
+    return settle_map(config).model_copy(update=chosen), machine
 
 
 def _share_cores(config: Config, cores: int, in_turn: bool) -> tuple[int, int]:

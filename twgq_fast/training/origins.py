@@ -73,8 +73,9 @@ def resumed(
     changeable = CHANGEABLE if before.env == "sim" else (*CHANGEABLE, "num_envs")
     for key, value in before:
         if key not in changeable and getattr(config, key) != value:
+            was = "another" if key == "stored_scenario" else value
             raise UserError(
-                f"{key} was {value}, and cannot change when a run is resumed. "
+                f"{key} was {was}, and cannot change when a run is resumed. "
                 f"These can: {', '.join(changeable)}"
             )
     if config.steps != before.steps and config.steps <= state.weights.env_steps:

@@ -10,14 +10,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from twgq_fast.config import Config
+from twgq_fast.envs.scenario import SUFFIXES
 from twgq_fast.errors import UserError
 from twgq_fast.files import replace_file, writing
 from twgq_fast.training import checkpoint
 from twgq_fast.training.checkpoint import Checkpoint
 from twgq_fast.training.saved_state import StateStore
+from twgq_fast.yaml_file import dump_yaml
 
 CONFIG, SUMMARY = Path("config.yaml"), Path("summary.json")
 LATEST = Path("checkpoints", "latest.safetensors")
@@ -60,7 +60,9 @@ def create(out: Path | None, config: Config) -> Path:
         raise UserError(
             "cannot create a run folder in runs, which is a file; choose one with --out"
         )
-    map_name = re.sub(r"[^\w.]+", "_", Path(config.map).name)
+    file = Path(config.map)
+    label = file.stem if file.suffix.lower() in SUFFIXES else file.name
+    map_name = re.sub(r"[^\w.]+", "_", label).lstrip(".")[:48]  # a name has at most 255 bytes
     name = f"{map_name}-{config.algo}-seed{config.seed}-{datetime.now():%Y%m%d-%H%M%S}"
     paths = (Path("runs", name if n == 1 else f"{name}-{n}") for n in count(1))
     return next(filter(_claim, paths))
@@ -88,7 +90,7 @@ class RunFolder:
             self._best = checkpoint.load(self.path / BEST).score
         with writing(self.path):
             (self.path / SUMMARY).unlink(missing_ok=True)
-        settings = yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False)
+        settings = dump_yaml(config.model_dump(mode="json"))
         replace_file(self.path / CONFIG, settings.encode())
 
     def save_weights(self, weights: Checkpoint) -> None:

@@ -1,0 +1,64 @@
+"""The units that a scenario defines: new ones, or others with some figures changed."""
+
+from typing import Any
+
+from twgq_fast.envs.data_file import fault, field
+from twgq_fast.envs.units import Unit, stock_units
+from twgq_fast.errors import find_name
+
+MAX_TYPES = 32
+MAX_NAME = 40
+# The simulator holds figures in float32 and counts game loops in int32.
+SMALLEST, LARGEST = 0.001, 10_000
+_REQUIRED = {name for name, entry in Unit.model_fields.items() if entry.is_required()}
+
+
+def with_stock(own: dict[str, Unit]) -> dict[str, Unit]:
+    """All the units that a scenario can name. Its own hide the stock ones of the same names."""
+    hidden = {name.lower() for name in own}
+    return own | {name: unit for name, unit in stock_units().items() if name not in hidden}
+
+
+def define_units(given: dict[Any, Any]) -> dict[str, Unit]:
+    """The units of a scenario's `units` field. `like` names a stock unit or an earlier one."""
+    if len(given) > MAX_TYPES:
+        raise fault(f"a scenario defines at most {MAX_TYPES} units, not {len(given):,}")
+    units: dict[str, Unit] = {}
+    for name, figures in given.items():
+        with field(str(name)):
+            if not (isinstance(name, str) and name.isprintable() and 0 < len(name) <= MAX_NAME):
+                raise fault(f"a unit's name is text of 1 to {MAX_NAME} characters")
+            if name.lower() in map(str.lower, units):
+                raise fault("is defined twice, since names may be in any letter case")
+            units[name] = _define(name, figures, with_stock(units))
+    return units
+
+
+def _define(name: str, figures: Any, known: dict[str, Unit]) -> Unit:
+    if isinstance(figures, dict):
+        if "like" in figures:
+            figures = dict(figures)
+            with field("like"):
+                model = known[find_name("unit", str(figures.pop("like")), known)]
+            figures = _changed(model.model_dump(exclude_unset=True), figures)
+        elif name.lower() in known and _REQUIRED - figures.keys():
+            raise fault(f"add `like: {name.lower()}` to keep the stock unit's other figures")
+    unit = Unit.model_validate(figures)
+    _check_sizes(unit.model_dump())
+    return unit
+
+
+def _changed(figures: Any, changes: Any) -> Any:
+    """`figures` with `changes`. Sections are merged; a list or a null replaces what was there."""
+    if not (isinstance(figures, dict) and isinstance(changes, dict)):
+        return changes
+    return figures | {key: _changed(figures.get(key), value) for key, value in changes.items()}
+
+
+def _check_sizes(value: Any) -> None:
+    if isinstance(value, dict | tuple):
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            with field(key):
+                _check_sizes(part)
+    elif isinstance(value, int | float) and value and not SMALLEST <= abs(value) <= LARGEST:
+        raise fault(f"a figure other than 0 is from {SMALLEST} to {LARGEST:,}")
