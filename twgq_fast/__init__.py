@@ -8,12 +8,12 @@ from twgq_fast.garbage import uncollected
 
 if TYPE_CHECKING:
     from twgq_fast.config import Config
-    from twgq_fast.envs import make_env
+    from twgq_fast.envs import SimEnv, make_env
     from twgq_fast.training.evaluation import evaluate
     from twgq_fast.training.loop import resume, train
     from twgq_fast.training.pymarl_export import export
 
-__all__ = ["Config", "evaluate", "export", "make_env", "resume", "train"]
+__all__ = ["Config", "SimEnv", "evaluate", "export", "make_env", "resume", "train"]
 
 # OpenMP's idle threads spin for milliseconds, so runs that share cores starve each other. This is
 # just long enough to span the gaps within an update. It is read when torch is first imported.
@@ -23,6 +23,7 @@ if "OMP_WAIT_POLICY" not in os.environ:
 # Imported on first use, so that `twgq --help` does not wait for torch.
 _HOMES = {
     "Config": "config",
+    "SimEnv": "envs",
     "evaluate": "training.evaluation",
     "export": "training.pymarl_export",
     "make_env": "envs",

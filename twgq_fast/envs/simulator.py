@@ -1,7 +1,7 @@
 """The embedded battle simulator, behind the batched interface."""
 
+import functools
 import math
-import numbers
 import time
 from typing import Any
 
@@ -11,25 +11,18 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from twgq_fast import _sim
+from twgq_fast.envs.arguments import checked_integer, checked_seed
 from twgq_fast.envs.base import EnvSpec, Step
 from twgq_fast.envs.cores import available_cores
+from twgq_fast.envs.features import UNIT_COLUMNS as UNIT_COLUMNS
+from twgq_fast.envs.features import obs_blocks, state_blocks
 from twgq_fast.envs.layout import lay_out
 from twgq_fast.envs.scenario import Scenario
 from twgq_fast.errors import UserError
 
-UNIT_COLUMNS = ("x", "y", "hp", "shield", "cooldown", "energy", "last_action", "type")
-
 MAX_ENVS = 2**20
 # With less work than this, a thread takes about as long to wake as it saves.
 _UNITS_PER_THREAD = 512
-
-
-def _integer(name: str, value: object, low: int, high: int) -> int:
-    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
-        number = int(value)
-        if low <= number <= high:
-            return number
-    raise UserError(f"{name} must be an integer from {low} to {high}, not {value!r}")
 
 
 def _as_array(name: str, values: object) -> NDArray[Any]:
@@ -64,13 +57,13 @@ class SimulatorEnv:
     def __init__(
         self, scenario: Scenario, num_envs: int = 1, seed: int = 0, *, threads: int | None = None
     ) -> None:
-        self.num_envs = _integer("num_envs", num_envs, 1, MAX_ENVS)
-        seed = _integer("seed", seed, 0, 2**64 - 1)
-        layout = lay_out(scenario)
+        self.num_envs = checked_integer("num_envs", num_envs, 1, MAX_ENVS)
+        seed = checked_seed(seed)
+        self._layout = layout = lay_out(scenario)
         if threads is None:
             worthwhile = self.num_envs * len(layout.spawns) // _UNITS_PER_THREAD
             threads = max(1, min(available_cores(), worthwhile))
-        self.threads = min(_integer("threads", threads, 1, 1024), self.num_envs)
+        self.threads = min(checked_integer("threads", threads, 1, 1024), self.num_envs)
         self.unit_types = tuple(kind.name for kind in layout.kinds)
         self._battles = _sim.Simulator(layout, self.num_envs, seed, self.threads)
         self.spec = EnvSpec(
@@ -83,6 +76,16 @@ class SimulatorEnv:
             timeout_is_terminal=True,
         )
         self.idle_seconds, self._idle_from = 0.0, math.inf
+
+    @functools.cached_property
+    def obs_names(self) -> tuple[str, ...]:
+        """A name for each entry of an observation, such as "enemy_0.health"."""
+        return obs_blocks(self._layout).names
+
+    @functools.cached_property
+    def state_names(self) -> tuple[str, ...]:
+        """A name for each entry of the state."""
+        return state_blocks(self._layout, self.spec.n_actions).names
 
     def reset(self) -> Step:
         """Start a new episode in every battle. The random streams carry on."""

@@ -1,0 +1,1 @@
+"""One simulated battle behind the interfaces of smac and PettingZoo. Nothing here needs torch."""
