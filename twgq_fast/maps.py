@@ -18,7 +18,7 @@ from twgq_fast.envs.scenario import (
     map_names,
     types_of,
 )
-from twgq_fast.envs.terrain import LEGEND, LOW, Point, terrain_names, terrain_rows
+from twgq_fast.envs.terrain import CLIFF, LEGEND, LOW, terrain_names, terrain_rows
 from twgq_fast.envs.units import Unit, stock_units
 from twgq_fast.yaml_file import dump_yaml
 
@@ -158,7 +158,8 @@ def _text(value: Any) -> str:
 def _picture(scenario: Scenario, layout: Layout) -> list[str]:
     """The terrain with its coordinates, and with cells two characters wide to look square."""
     cells = [list(row.replace(LOW, ".")) for row in reversed(terrain_rows(scenario.terrain))]
-    marks: list[tuple[Point, str]] = []
+    # A drawing leaves out the cliffs round high ground.
+    marks = [((x, y), CLIFF) for y, x in zip(*layout.terrain.cliffs.nonzero(), strict=True)]
     if isinstance(scenario.enemy_goal, tuple):
         marks.append((scenario.enemy_goal, "*"))
     marks += [(s.position, "E" if layout.kinds[s.kind].is_enemy else "A") for s in layout.spawns]

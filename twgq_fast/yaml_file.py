@@ -90,7 +90,7 @@ yaml.add_implicit_resolver(
 
 def dump_yaml(value: object) -> str:
     """Text that `parse_yaml` reads as `value`, which holds JSON values."""
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False)
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
 
 
 def parse_yaml(text: str | bytes, source: str) -> object:

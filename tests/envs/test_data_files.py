@@ -79,7 +79,7 @@ def test_a_mistake_in_a_scenario_is_named(path, update, message):
     ("update", "message"),
     [
         ({"missile_speed": 1}, "must land before"),
-        ({"strikes": 2}, "several strikes"),
+        ({"strikes": 2, "strike_gap": 0.01}, "1/16 s apart"),
         ({"hits": ["water"]}, "weapon.hits.0"),
     ],
 )

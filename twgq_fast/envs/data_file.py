@@ -11,7 +11,7 @@ from twgq_fast.errors import UserError, unknown_name
 from twgq_fast.yaml_file import read_yaml
 
 DATA = Path(__file__).parent / "scenarios"
-MAX_BYTES = 128 * 1024
+MAX_BYTES = 64 * 1024
 
 T = TypeVar("T")
 

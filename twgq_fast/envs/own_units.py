@@ -8,9 +8,9 @@ from twgq_fast.errors import find_name
 
 MAX_TYPES = 32
 MAX_NAME = 40
-# The simulator holds figures in float32 and counts game loops in int32.
-SMALLEST, LARGEST = 0.001, 10_000
-_REQUIRED = {name for name, entry in Unit.model_fields.items() if entry.is_required()}
+MAX_COOLDOWN = 1000  # as the state shows it. Replay's float16 would overflow not far above
+_LOOPS_PER_SECOND = 16
+_REQUIRED = [name for name, entry in Unit.model_fields.items() if entry.is_required()]
 
 
 def with_stock(own: dict[str, Unit]) -> dict[str, Unit]:
@@ -41,10 +41,14 @@ def _define(name: str, figures: Any, known: dict[str, Unit]) -> Unit:
             with field("like"):
                 model = known[find_name("unit", str(figures.pop("like")), known)]
             figures = _changed(model.model_dump(exclude_unset=True), figures)
-        elif name.lower() in known and _REQUIRED - figures.keys():
-            raise fault(f"add `like: {name.lower()}` to keep the stock unit's other figures")
+        elif missing := [key for key in _REQUIRED if key not in figures]:
+            example = name.lower() if name.lower() in known else "marine"
+            raise fault(f"lacks {', '.join(missing)}; or add `like: {example}` to take that unit's")
     unit = Unit.model_validate(figures)
-    _check_sizes(unit.model_dump())
+    loops = unit.weapon.period * _LOOPS_PER_SECOND if unit.weapon else 0
+    if unit.weapon and loops > MAX_COOLDOWN * unit.weapon.cooldown_scale:
+        reason = f"is too small for the period; {loops:g} keeps the state's cooldown near 1"
+        raise fault(reason, "weapon", "cooldown_scale")
     return unit
 
 
@@ -53,12 +57,3 @@ def _changed(figures: Any, changes: Any) -> Any:
     if not (isinstance(figures, dict) and isinstance(changes, dict)):
         return changes
     return figures | {key: _changed(figures.get(key), value) for key, value in changes.items()}
-
-
-def _check_sizes(value: Any) -> None:
-    if isinstance(value, dict | tuple):
-        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
-            with field(key):
-                _check_sizes(part)
-    elif isinstance(value, int | float) and value and not SMALLEST <= abs(value) <= LARGEST:
-        raise fault(f"a figure other than 0 is from {SMALLEST} to {LARGEST:,}")

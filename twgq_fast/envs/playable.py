@@ -50,12 +50,12 @@ def _check_spawn(ground: Terrain, point: Point) -> None:
 
 
 def _check_targets(scenario: Scenario) -> None:
-    """A win takes the death of every enemy but the healers."""
+    """A win takes the death of every enemy but the healers. Any weapon hits a tall one."""
     weapons = [scenario.unit(group.unit).weapon for group in scenario.allies]
     reached = {layer for weapon in weapons if weapon for layer in weapon.hits}
     for index, group in enumerate(scenario.enemies):
         unit = scenario.unit(group.unit)
-        if unit.weapon and unit.layer not in reached:
+        if unit.weapon and unit.layer not in reached | {"tall"}:
             reason = f"no ally's weapon hits {unit.layer} units, so no battle can be won"
             raise fault(reason, "enemies", index, "unit")
 

@@ -35,6 +35,14 @@ class Group(Record):
     count: int = Field(1, ge=1)
     at: Point
 
+    @field_validator("at", mode="wrap")
+    @classmethod
+    def _point(cls, given: Any, validate: Callable[[Any], Point]) -> Point:
+        try:
+            return validate(given)
+        except ValidationError:
+            raise fault("expected two finite numbers, [x, y]") from None
+
 
 class Between(Record):
     """A point on the line between two, drawn anew for each battle."""
@@ -58,6 +66,11 @@ class Scenario(Record):
     # The order of each side's type one-hot; if both are empty, observations carry no types.
     ally_types: tuple[str, ...] = _derived()
     enemy_types: tuple[str, ...] = _derived()
+
+    @field_validator("description", mode="before")
+    @classmethod
+    def _description(cls, given: Any) -> Any:
+        return "" if given is None else given
 
     @field_validator("terrain", mode="before")
     @classmethod
@@ -120,7 +133,9 @@ class Scenario(Record):
 
     @model_validator(mode="after")
     def _types_cover_units(self) -> Self:
-        if self.ally_types or self.enemy_types:
+        if self.enemy_types and not self.ally_types:
+            raise fault("is needed beside enemy_types", "ally_types")
+        if self.ally_types:
             for types, groups in ("ally_types", self.allies), ("enemy_types", self.enemies):
                 for group in groups:
                     if group.unit not in getattr(self, types):

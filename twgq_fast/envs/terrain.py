@@ -12,7 +12,7 @@ from twgq_fast.errors import UserError, find_name
 
 Point = tuple[float, float]
 
-MAX_CELLS = 64  # along each edge
+MIN_CELLS, MAX_CELLS = 8, 64  # along each edge
 BORDER = 2  # cells on each edge of a SMAC map that lie outside the playable area
 NO_GROUND, LOW, HIGH, RAMP, CLIFF = "#12/^"
 LEGEND = "# is no ground, . or 1 low ground, 2 high ground, / a ramp and ^ a cliff"
@@ -81,10 +81,10 @@ def clean_terrain(given: object) -> str:
 
 
 def _check_rows(rows: Sequence[str]) -> None:
-    width, height, fewest = len(rows[0]), len(rows), 2 * BORDER + 1
-    if not fewest <= min(width, height) <= max(width, height) <= MAX_CELLS:
+    width, height = len(rows[0]), len(rows)
+    if not MIN_CELLS <= min(width, height) <= max(width, height) <= MAX_CELLS:
         raise UserError(
-            f"is {width} by {height} cells, and each edge must have {fewest} to {MAX_CELLS}"
+            f"is {width} by {height} cells, and each edge must have {MIN_CELLS} to {MAX_CELLS}"
         )
     for number, row in enumerate(rows, 1):
         for column, cell in enumerate(row, 1):
