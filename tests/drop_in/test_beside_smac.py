@@ -7,6 +7,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from tests.drop_in.playing import trace
 from tests.games.playing import choose, needs
 from tests.stand_in import smac_maps, write_map
 from twgq_fast import SimEnv
@@ -158,6 +159,12 @@ def test_reward_options(smac, options):
     endings += compare(smac, "3m", options, ["fight"] * 12, 1000)
     assert endings["won"]
     assert endings["lost"]
+
+
+def test_a_subclass_may_keep_smacs_own_reward(smac):
+    subclass = type("Own", (SimEnv,), {"reward_battle": smac.reward_battle})
+    own, plain = (cls("2s3z", seed=0, reward_only_positive=False) for cls in (subclass, SimEnv))
+    assert [r for _, r in trace(own)] == pytest.approx([r for _, r in trace(plain)])
 
 
 def lone(unit, side, *others):

@@ -29,7 +29,9 @@ class Accessors(Options):
     episode_limit: int
     _battle: Battle | None = None
     _previous_table: NDArray[np.float32] | None = None
-    _views: tuple[Side, Side] | None = None  # made on demand, since most callers never look
+    # Made on demand, since most callers never look.
+    _views: tuple[Side, Side] | None = None
+    _previous_views: tuple[Side, Side] | None = None
 
     def _describe(self, layout: Layout) -> None:
         self._layout, self._roster = layout, Roster(layout)
@@ -122,8 +124,9 @@ class Accessors(Options):
         return self._views
 
     def _previous_side(self, side: int) -> Side | None:
-        table = self._previous_table
-        return None if table is None else self._roster.views(table)[side]
+        if self._previous_views is None and self._previous_table is not None:
+            self._previous_views = self._roster.views(self._previous_table)
+        return None if self._previous_views is None else self._previous_views[side]
 
     @property
     def agents(self) -> Side:
@@ -140,14 +143,6 @@ class Accessors(Options):
     @property
     def previous_enemy_units(self) -> Side | None:
         return self._previous_side(1)
-
-    @property
-    def death_tracker_ally(self) -> NDArray[np.float64]:
-        return _dead(self.agents, self.n_agents)
-
-    @property
-    def death_tracker_enemy(self) -> NDArray[np.float64]:
-        return _dead(self.enemies, self.n_enemies)
 
     @property
     def last_action(self) -> NDArray[np.float64]:
@@ -222,7 +217,3 @@ class Accessors(Options):
 
     def get_surrounding_height(self, unit: UnitView) -> list[float]:
         return self._encoder.ground(np.array([unit.pos]))[1, 0].tolist()
-
-
-def _dead(side: Side, count: int) -> NDArray[np.float64]:
-    return np.array([not unit.health for unit in side.values()], float) if side else np.zeros(count)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from twgq_fast.envs.drop_in.battle import HP, Battle, X, Y
+from twgq_fast.envs.drop_in.battle import HP, Battle
 from twgq_fast.envs.drop_in.options import Options
 from twgq_fast.envs.features import MOVES, Blocks, numbered, obs_blocks, state_blocks
 from twgq_fast.envs.layout import Layout
@@ -41,6 +41,11 @@ class Encoder:
             [(0, 0), (_MARGIN, _MARGIN), (_MARGIN, _MARGIN)],
             constant_values=1,
         )
+        if self._sees_ground:
+            # A row for each cell, the far edges included, and then one of zeros for the dead.
+            rows, self._width = (size + 1 for size in terrain.walkable.shape)
+            pathing, height = self.ground(np.indices((rows, self._width))[::-1].reshape(2, -1).T)
+            self._ground_by_cell = np.pad(np.hstack([pathing[:, :-1], height]), [(0, 1), (0, 0)])
         self._teammates = np.nonzero(~np.eye(n_agents, dtype=bool))[1].reshape(n_agents, -1)
 
         default = obs_blocks(layout)
@@ -48,9 +53,9 @@ class Encoder:
             [group for group in default.groups if group.startswith(stem)]
             for stem in ("teammate", "enemy")
         )
-        self._enemy_health, self._teammate_health = (
-            _places(Blocks(dict.fromkeys(groups, ("health",))), default.names)
-            for groups in (enemies, teammates)
+        self._enemy_health, self._teammate_visible = (
+            _places(Blocks(dict.fromkeys(groups, (name,))), default.names)
+            for groups, name in ((enemies, "health"), (teammates, "visible"))
         )
         # Where smac has a place for the time, it leaves a zero and appends the time after it.
         clock = {"episode": ("zero", "timestep")} if self._sees_time else {}
@@ -90,23 +95,26 @@ class Encoder:
             return battle.obs
         parts = [battle.obs]
         if self._sees_ground:
-            allies = battle.table[: self._n_agents]
-            pathing, height = self.ground(allies[:, [X, Y]]) * (allies[:, [HP]] > 0)
-            parts += [pathing[:, :-1], height]
+            allies, width = battle.table[: self._n_agents, : HP + 1].tolist(), self._width
+            cells = [int(y) * width + int(x) if hp > 0 else -1 for x, y, hp in allies]
+            parts.append(self._ground_by_cell.take(cells, axis=0))
         if self._sees_actions:
-            seen = battle.obs[:, self._teammate_health, None] > 0
-            actions = self.last_actions(battle)[self._teammates] * seen
+            actions = self.last_actions(battle).take(self._teammates, axis=0)
+            actions *= battle.obs.take(self._teammate_visible, axis=1)[..., None]
             parts.append(actions.reshape(self._n_agents, -1))
         if self._sees_time:
-            parts.append(np.full((self._n_agents, 2), (0, time), np.float32))
+            parts.append(np.zeros((self._n_agents, 2), np.float32))
+            parts[-1][:, 1] = time
         return np.concatenate(parts, axis=1).take(self._obs_places, axis=1)
 
     def state(self, battle: Battle, time: float) -> Floats:
         """A new array of the state proper, whatever obs_instead_of_state says."""
         state = battle.state[: self._state_size]
-        return np.append(state, np.float32(time)) if self._tells_time else state.copy()
+        return (
+            np.concatenate([state, [time]], dtype=np.float32) if self._tells_time else state.copy()
+        )
 
-    def ground(self, positions: NDArray[np.floating]) -> Floats:
+    def ground(self, positions: NDArray[np.number]) -> Floats:
         """Pathing and height [2, K, SURROUNDINGS] round `positions` [K, 2]."""
         cells = positions.astype(np.intp)[:, None] + (_OFFSETS + _MARGIN)
         return self._grids[:, cells[..., 1], cells[..., 0]]
@@ -116,7 +124,7 @@ class Encoder:
         return battle.state[-self._n_agents * self._n_actions :].reshape(self._n_agents, -1)
 
     def visibility(self, battle: Battle) -> NDArray[np.bool_]:
-        """[N, units]. An agent sees those whose health its default observation shows."""
+        """[N, units]. An agent sees those whom its default observation shows."""
         allies = np.zeros((self._n_agents, self._n_agents), bool)
-        np.put_along_axis(allies, self._teammates, battle.obs[:, self._teammate_health] > 0, 1)
+        np.put_along_axis(allies, self._teammates, battle.obs[:, self._teammate_visible] > 0, 1)
         return np.hstack([allies, battle.obs[:, self._enemy_health] > 0])

@@ -72,10 +72,16 @@ class SimEnv(Accessors):
                 "reward_death_value and the enemy's hp), so neither may be 0"
             )
         self.battles_won = self.battles_game = self.timeouts = self.force_restarts = 0
-        self._episode_count = self._episode_steps = self._total_steps = 0
-        self.win_counted = self.defeat_counted = False
+        self._episode_count = self._total_steps = 0
         self.reward = 0.0
-        self._reseed, self._is_over, self._has_window = False, False, False
+        self._reseed = self._has_window = False
+        self._clear_episode()
+
+    def _clear_episode(self) -> None:
+        self._episode_steps, self._previous_table = 0, None
+        self._is_over = self.win_counted = self.defeat_counted = False
+        self.death_tracker_ally = np.zeros(self.n_agents)
+        self.death_tracker_enemy = np.zeros(self.n_enemies)
 
     def seed(self, seed: int | None = None) -> int | None:  # type: ignore[override]
         """The seed. If one is given, the next reset starts over from it."""
@@ -90,8 +96,7 @@ class SimEnv(Accessors):
             self._battle, self._reseed = Battle(self._layout, self._seed), False
         else:
             self._battle.reset()
-        self._episode_steps, self._previous_table = 0, None
-        self._is_over = self.win_counted = self.defeat_counted = False
+        self._clear_episode()
         self._look(self._battle)
         self._before = self._allies, self._enemies
         return self.get_obs(), self.get_state()
@@ -141,7 +146,7 @@ class SimEnv(Accessors):
         return self.reward, self._is_over, info
 
     def _look(self, battle: Battle) -> None:
-        self._views = None
+        self._views = self._previous_views = None
         self._time = self._episode_steps / self.episode_limit
         self._observations = self._encoder.obs(battle, self._time)
         rows = battle.table[:, HP : SHIELD + 1].tolist()
@@ -152,6 +157,11 @@ class SimEnv(Accessors):
         if self.reward_sparse:
             return 0
         (allies, ally_health), (enemies, enemy_health) = self._before
+        # Not marked sooner, since a subclass's own reward tells new deaths by these.
+        if (allies, enemies) != (self._allies[0], self._enemies[0]):
+            dead = self._started().table[:, HP] <= 0
+            self.death_tracker_ally[:] = dead[: self.n_agents]
+            self.death_tracker_enemy[:] = dead[self.n_agents :]
         harm = enemy_health - self._enemies[1]
         if not self.reward_regeneration:
             harm = max(harm, 0)
