@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 from tests.games.playing import STOP, assert_fits_spec, assert_matches_simulator, needs, play
-from tests.stand_in import EXIT_CODE, Fault, launches, running, write_map
+from tests.stand_in import EXIT_CODE, Fault, launches, running, smac_maps, write_map
 from twgq_fast.envs.games.base import GameError
 from twgq_fast.envs.games.smac import open_smac
-from twgq_fast.envs.scenario import Scenario, load_scenario, map_names
+from twgq_fast.envs.scenario import Scenario, load_scenario
 from twgq_fast.errors import UserError
 
 pytestmark = needs("smac")
@@ -34,7 +34,7 @@ def custom_map(folder, scenario, **parameters):
     return str(path)
 
 
-@pytest.mark.parametrize("map_name", map_names())
+@pytest.mark.parametrize("map_name", smac_maps())
 def test_smac_sees_what_the_simulator_reports(stand_in, map_name):
     stand_in()
     with closing(open_smac(map_name, {}, 5)) as game:
@@ -149,6 +149,6 @@ def test_a_map_that_the_game_rejects(stand_in):
     ],
 )
 def test_mistakes_are_found_before_a_launch(stand_in, map_name, options, message):
-    stand_in()
+    (stand_in() / "Maps" / "SMAC_Maps" / "corridor.SC2Map").unlink(missing_ok=True)
     with pytest.raises(UserError, match=message):
         open_smac(map_name, options, 0)

@@ -97,7 +97,7 @@ def test_wrong_capabilities(config, message):
 
 
 def test_a_packages_own_maps(stand_in):
-    stand_in()
+    (stand_in() / "Maps" / "SMAC_Maps" / "corridor.SC2Map").unlink(missing_ok=True)
     found = find_smac_map("smac", REGISTRY, "mmm2")
     assert (found.name, found.path) == ("MMM2", "SMAC_Maps/MMM2.SC2Map")
     with pytest.raises(UserError, match="did you mean 'MMM2'"):

@@ -7,6 +7,15 @@ game, it outlives its client unless it is told to quit.
 """
 
 from tests.stand_in.faults import EXIT_CODE, Fault, injected, launches
-from tests.stand_in.installation import install, running, write_map
+from tests.stand_in.installation import install, running, smac_maps, write_map
 
-__all__ = ["EXIT_CODE", "Fault", "injected", "install", "launches", "running", "write_map"]
+__all__ = [
+    "EXIT_CODE",
+    "Fault",
+    "injected",
+    "install",
+    "launches",
+    "running",
+    "smac_maps",
+    "write_map",
+]

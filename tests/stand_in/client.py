@@ -28,7 +28,7 @@ class BareEnv:
         self.process = GameProcess()
         self._map_path = find_map_file("smac", self.map_name)
         self._layout = lay_out(load_scenario(map_name))
-        self._kinds = [b.owner_and_type(kind) for kind in self._layout.kinds]
+        self._kinds = b.owners_and_types(self._layout)
         self._encoder = Simulator(self._layout, 1, 0, 1)
         self._encoder.reset()
         self._n = self._encoder.n_agents

@@ -63,14 +63,15 @@ class StandInGame:
         self._status = api.in_game
 
     def _on_game_info(self, request, reply):
-        terrain = load_terrain(self._scenario.terrain if self._scenario else _EMPTY_MAP_TERRAIN)
+        terrain = self._scenario.ground() if self._scenario else load_terrain(_EMPTY_MAP_TERRAIN)
         start = reply.start_raw
         start.map_size.y, start.map_size.x = terrain.walkable.shape
         start.playable_area.p0.x, start.playable_area.p0.y = terrain.low
         start.playable_area.p1.x, start.playable_area.p1.y = terrain.high
         for image, bits, data in (
             (start.pathing_grid, 1, np.packbits(terrain.walkable)),
-            (start.terrain_height, 8, terrain.walkable.astype(np.uint8) * 128),
+            # smac turns the heights upside down, and Terrain holds them as smac reports them.
+            (start.terrain_height, 8, np.rint(terrain.height[::-1] * 255).astype(np.uint8)),
         ):
             image.size.CopyFrom(start.map_size)
             image.bits_per_pixel, image.data = bits, data.tobytes()
@@ -114,7 +115,7 @@ class StandInGame:
                 enemies=enemies,
                 enemy_goal=allies[0].at,
             )
-            self._battle = Battle(scenario, self._seed + self._loop)
+            self._battle = Battle(scenario, self._seed + self._loop, on_empty_map=True)
             self._created = {ALLY: [], ENEMY: []}
         elif self._battle and not self._battle.is_empty:
             self._battle.advance(request.count)

@@ -1,5 +1,6 @@
 """Lays the stand-in out as the game's own folder is laid out."""
 
+import functools
 import shlex
 import sys
 from contextlib import suppress
@@ -14,8 +15,15 @@ from twgq_fast.envs.scenario import load_scenario, map_names
 _CHECKOUT = Path(__file__).parents[2]
 
 
+@functools.cache
+def smac_maps():
+    """The simulator's scenarios by name, without those that SMAC lacks."""
+    scenarios = {name: load_scenario(name) for name in map_names()}
+    return {name: scenario for name, scenario in scenarios.items() if not scenario.reconstruction}
+
+
 def install(folder, *, build=PUBLISHED_BUILD, **behaviour):
-    """Make `folder` an SC2PATH with the simulator's maps and smacv2's, and return it.
+    """Make `folder` an SC2PATH with SMAC's maps and smacv2's, and return it.
 
     `behaviour` holds the fields of a Behaviour. Installing again changes it for later launches.
     """
@@ -24,8 +32,8 @@ def install(folder, *, build=PUBLISHED_BUILD, **behaviour):
     maps.mkdir(parents=True, exist_ok=True)
     version.mkdir(parents=True, exist_ok=True)
     (folder / "behaviour.json").write_text(Behaviour(**behaviour).model_dump_json())
-    for name in map_names():
-        write_map(maps / f"{name}.SC2Map", load_scenario(name))
+    for name, scenario in smac_maps().items():
+        write_map(maps / f"{name}.SC2Map", scenario)
     write_map(maps / "32x32_flat.SC2Map", None)
     executable = version / "SC2_x64"
     executable.write_text(
