@@ -10,6 +10,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+import yaml
 from PIL import Image
 
 from tests.drop_in.playing import steps, trace
@@ -19,23 +20,12 @@ from tests.games.playing import choose
 from tests.stand_in import smac_maps
 from twgq_fast import SimEnv, make_env
 from twgq_fast.envs.layout import lay_out
-from twgq_fast.envs.scenario import Scenario, load_scenario, map_names
+from twgq_fast.envs.scenario import load_scenario, map_names
 from twgq_fast.errors import UserError
 
 ALL_ON = dict.fromkeys(
     ("obs_last_action", "obs_pathing_grid", "obs_terrain_height", "obs_timestep_number"), True
 ) | {"state_timestep_number": True}
-
-
-@pytest.fixture
-def changed(monkeypatch):
-    """`changed(map_name, **fields)` makes every SimEnv play that scenario."""
-
-    def change(map_name, **fields):
-        scenario = Scenario(**load_scenario(map_name).model_dump() | fields)
-        monkeypatch.setattr("twgq_fast.envs.drop_in.env.load_scenario", lambda name: scenario)
-
-    return change
 
 
 def seen_by(env, agent):
@@ -230,19 +220,33 @@ def test_sparse_rewards_their_scale_and_the_statistics():
     assert list(env.get_stats().values()) == [wins, 31, 1, wins / 31, 1, 0]
 
 
-def test_a_scenario_may_switch_regeneration_off(changed):
+def test_a_scenario_may_switch_regeneration_off(tmp_path):
     wanted = trace(SimEnv("MMM2", seed=0, reward_regeneration=False))
     assert wanted != trace(SimEnv("MMM2", seed=0))
-    changed("MMM2", reward_regeneration=False)
-    assert trace(SimEnv(seed=0)) == wanted
+    fields = load_scenario("MMM2").fields() | {"reward_regeneration": False}
+    (path := tmp_path / "mine.yaml").write_text(yaml.safe_dump(fields))
+    assert trace(SimEnv(str(path), seed=0)) == wanted
 
 
-def test_a_single_agent(changed):
-    changed("3m", allies=[{"unit": "marine", "count": 1, "at": (9, 16)}])
-    env = SimEnv(seed=0, **ALL_ON)
-    assert trace(env)
-    assert env.get_obs_agent(0).shape == (4 + 17 + 3 * 5 + 1 + 2,)
-    assert env.get_visibility_matrix().shape == (1, 4)
+def test_one_agent_of_ones_own_on_oblong_ground(tmp_path):
+    fields = {
+        "terrain": "\n".join(["1" * 40] * 12),
+        "units": {"giant": {"like": "zealot", "hp": 900}},
+        "allies": [{"unit": "giant", "at": [30.5, 3.5]}],
+        "enemies": [{"unit": "marine", "at": [10, 6]}, {"unit": "giant", "at": [8, 6]}],
+    }
+    (path := tmp_path / "mine.yaml").write_text(yaml.safe_dump(fields))
+    env = SimEnv(path, seed=0, **ALL_ON)
+    env.reset()
+    path.unlink()
+    seen = seen_by(env, 0)
+    assert [seen[f"pathing.{way}"] for way in ("north", "south", "south_east")] == [1, 1, 0]
+    assert (seen["height.south"], seen["own.is_giant"], seen["own.type_1"]) == (1, 1, 0)
+    assert (env.map_x, env.map_y, env.pathing_grid.shape) == (40, 12, (40, 12))
+    assert (env.map_type, env.agents[0].health_max, env.max_reward) == ("custom", 900, 1215)
+    assert env.get_visibility_matrix().shape == (1, 3)
+    assert env.render("rgb_array").shape == (228, 760, 3)
+    assert trace(copy.deepcopy(env)) == trace(env)
 
 
 @pytest.mark.parametrize(
