@@ -23,23 +23,30 @@ constexpr float kTouch = 0.07f;  // bodies this near to colliding count as touch
 constexpr float kFarAway = 1024;
 
 enum Layer { kGround = 1, kAir = 2 };
+enum class Splash { kNone, kCircle, kLine, kSweep, kBurst };
 enum Action { kNoAction = -1, kNoOp, kStop, kNorth, kSouth, kEast, kWest, kFirstTarget };
 
 struct UnitType {
   float radius, speed, acceleration;
+  float clearance;  // from cliffs
   float hp, shield, armour, hp_regen;
   float start_energy, max_energy, energy_regen;
-  int layer, attributes;
-  float layer_offset;  // 0 on the ground, kFarAway in the air
+  int layer, attributes;  // a tall unit is on both layers
+  float layer_offset;     // 0 on the ground, kFarAway for those that meet fliers
 
   float range;  // of the weapon or the healing beam, edge to edge
+  float range_slop, scan_range;
   int hits_layers;
   float damage, bonus;
   int bonus_against;
   float period;
   int wind_up, backswing;
   int strikes, strike_gap;
-  float missile_speed;  // 0: the hit is instant
+  int blows;            // that land together in one strike
+  float missile_speed;  // 0: no time in flight
+  int delay;
+  Splash splash;
+  float splash_radius, splash_length;
 
   float heal_rate, energy_per_hp;
   int heals_attributes;
@@ -53,21 +60,31 @@ SIM_FN bool is_healer(const UnitType& type) { return type.heal_rate > 0; }
 struct Spawn {
   int type;
   Vec position;
-  Vec goal;  // where an enemy attack-moves to
+  Vec goal, goal_spread;  // an enemy attack-moves to the goal plus a random part of the spread
 };
 
 enum Cell : uint8_t { kBlocked, kBesideCliff, kOpen };
 
+// The number of a cell, counted along the rows.
+using Waypoint = uint16_t;
+constexpr Waypoint kStraight = UINT16_MAX;
+
+// The terrain as one kind of walker finds it.
+struct Ground {
+  const Cell* cells;       // [height, width]
+  const Waypoint* routes;  // [to, from]: where to head first. Null if every way is straight.
+};
+
 struct Terrain {
   int width, height;
   Vec low, high;      // corners of the playable area
-  const Cell* cells;  // [height, width]
+  Ground grounds[2];  // of ordinary units, and of tall ones, which cross cliffs
 };
 
 struct Scenario {
   int n_allies, n_enemies, n_units, episode_limit;
   int n_types, type_bits;
-  bool ally_shields, enemy_shields, reward_regeneration;
+  bool ally_shields, enemy_shields, reward_regeneration, enemy_hunts;
   float reward_scale;
   Terrain terrain;
   const UnitType* types;

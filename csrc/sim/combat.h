@@ -1,46 +1,27 @@
-// Weapons, damage, healing and regeneration.
+// Weapons, healing and regeneration.
 #pragma once
 
 #include "battle.h"
+#include "damage.h"
 #include "steering.h"
-#include "targeting.h"
 
 namespace sim {
 
-constexpr float kMinDamage = 0.5f;
 constexpr float kJitterLow = -1, kJitterHigh = 2;  // added to every weapon's period
-constexpr int kShieldDelay = 10 * kLoopsPerSecond;
 constexpr float kShieldRegen = 2.0f / kLoopsPerSecond;
-// An attack under way is finished unless the target gets this far out of range.
-constexpr float kRangeSlop = 1.0f;
-
-SIM_FN void hit(const Scenario& s, Battle& b, const Bodies& bodies, int attacker, int target) {
-  const UnitType& weapon = *b.units[attacker].type;
-  Unit& victim = b.units[target];
-  if (!victim.alive()) return;
-  const bool bonus = weapon.bonus_against & victim.type->attributes;
-  const float damage = weapon.damage + (bonus ? weapon.bonus : 0);
-  const float absorbed = lesser(damage, victim.shield);
-  victim.shield -= absorbed;
-  if (damage > absorbed) {
-    const float floor = absorbed > 0 ? 0 : kMinDamage;
-    victim.hp = greater(victim.hp - greater(damage - absorbed - victim.type->armour, floor), 0);
-  }
-  victim.shield_regen_from = b.loop + kShieldDelay;
-  if (victim.is_enemy) call_for_help(s, b, bodies, target, attacker);
-}
 
 SIM_FN void strike(const Scenario& s, Battle& b, const Bodies& bodies, int i) {
   Unit& unit = b.units[i];
   const UnitType& type = *unit.type;
   unit.rest_until = b.loop + type.backswing;
-  if (type.missile_speed > 0) {
+  if (type.missile_speed > 0 || type.delay > 0) {
     const float distance = greater(gap(unit, b.units[unit.target]), 0);
+    const int flight = type.missile_speed > 0 ? int(distance / type.missile_speed) : 0;
     unit.hit_target = unit.target;
-    unit.hit_loop = b.loop + kLoopsPerTick + int(distance / type.missile_speed);
+    unit.hit_loop = b.loop + kLoopsPerTick + type.delay + flight;
     unit.hit_loop -= unit.hit_loop % kLoopsPerTick;
   } else {
-    hit(s, b, bodies, i, unit.target);
+    land(s, b, bodies, i, unit.target);
   }
   unit.strikes_left -= 1;
   unit.strike_loop = b.loop + type.strike_gap;

@@ -28,6 +28,7 @@ SIM_FN void shift(const Scenario& s, Unit& unit, Vec by) {
 
 // The part of their overlap by which `unit` gives way to `other`, which lies along `towards`.
 SIM_FN float push_share(const Unit& unit, const Unit& other, Vec towards) {
+  if (unit.type->speed == 0 || other.type->speed == 0) return unit.type->speed > 0;
   if (other.stance == Stance::kWalking) {  // each gives way as far as it ran into the other
     const float own = greater(dot(unit.velocity, towards), 0) + 1e-3f;
     const float theirs = greater(-dot(other.velocity, towards), 0) + 1e-3f;
@@ -48,7 +49,7 @@ SIM_FN void separate(const Scenario& s, Battle& b, Bodies& bodies, int i) {
     if (norm2(offset) >= square(limit - 1e-3f) || !other.alive()) return;
     const float distance = norm(offset);
     const Vec towards = distance > 0 ? offset * (1 / distance) : Vec{1, 0};
-    const float depth = (limit - distance) * (unit.type->layer == kAir ? kAirPush : 1);
+    const float depth = (limit - distance) * (unit.type->layer == kGround ? 1 : kAirPush);
     const float share = push_share(unit, other, towards);
     shift(s, unit, towards * (-depth * share));
     shift(s, other, towards * (depth * (1 - share)));

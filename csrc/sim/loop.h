@@ -34,10 +34,11 @@ SIM_FN void draw_order(const Scenario& s, Battle& b, Roster& roster) {
 }
 
 // Sets a unit's stance, heading and velocity for this tick.
-SIM_FN void plan(const Battle& b, Unit& unit) {
+SIM_FN void plan(const Scenario& s, const Battle& b, Unit& unit) {
   const UnitType& type = *unit.type;
   const bool has_target = unit.target != kNobody;
-  const Vec offset = (has_target ? b.units[unit.target].position : unit.goal) - unit.position;
+  const Vec aim = has_target ? b.units[unit.target].position : unit.goal;
+  const Vec offset = aim - unit.position;
   const float distance = norm(offset);
   unit.heading = distance > 1e-6f ? offset * (1 / distance) : unit.facing;
   unit.in_range_from = kNever;
@@ -52,7 +53,7 @@ SIM_FN void plan(const Battle& b, Unit& unit) {
   if (has_target) {
     const Unit& target = b.units[unit.target];
     const float excess = distance - type.radius - target.type->radius - type.range;
-    if (excess <= (unit.strikes_left > 0) * kRangeSlop) {
+    if (excess <= (unit.strikes_left > 0) * type.range_slop) {
       unit.in_range_from = b.loop;
       strides = 0;
     } else {
@@ -65,7 +66,10 @@ SIM_FN void plan(const Battle& b, Unit& unit) {
   } else if (strides > 0) {
     unit.has_goal = distance > speed * strides;
   }
-  const bool walks = strides > 0;
+  const bool walks = (strides > 0) & (type.speed > 0);
+  if (Vec corner; walks && find_corner(s.terrain, type, unit.position, aim, corner)) {
+    unit.heading = direction_of(corner - unit.position, unit.heading);
+  }
   unit.stance = walks ? Stance::kWalking : has_target ? Stance::kEngaged : Stance::kIdle;
   unit.velocity = unit.heading * (lesser(speed * (walks * strides), distance) / kLoopsPerTick);
 }
@@ -83,7 +87,7 @@ SIM_FN void attend(const Scenario& s, Battle& b, const Bodies& bodies, const Ros
   alerted.for_each(s.n_units, [&](int k) {
     const int i = roster.order[k];
     Unit& unit = b.units[i];
-    if (b.loop == unit.hit_loop) hit(s, b, bodies, i, unit.hit_target);
+    if (b.loop == unit.hit_loop) land(s, b, bodies, i, unit.hit_target);
     if (unit.is_enemy && unit.alive()) {
       choose_target(s, b, bodies, i);
     } else {
@@ -102,7 +106,7 @@ SIM_FN void plan_all(const Scenario& s, Battle& b, Roster& roster) {
       unit.velocity = {0, 0};
       return;
     }
-    plan(b, unit);
+    plan(s, b, unit);
     if (unit.stance == Stance::kWalking) {
       walkers.insert(k);
       hemmed_in.insert_if(unit.has_contacts & (unit.type->layer == kGround), k);

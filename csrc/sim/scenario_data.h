@@ -11,7 +11,8 @@
 #include <string>
 #include <vector>
 
-#include "step.h"
+#include "routes.h"
+#include "stored.h"
 
 namespace sim {
 
@@ -20,28 +21,39 @@ namespace py = pybind11;
 class ScenarioData {
  public:
   // `layout` is a twgq_fast.envs.layout.Layout.
-  explicit ScenarioData(py::handle layout) {
-    for (py::handle kind : layout.attr("kinds")) types_.push_back(read_type(kind));
+  explicit ScenarioData(py::handle layout) : bytes_(sizeof(Scenario), 0) {
+    Scenario s{};
+    std::vector<UnitType> types;
+    std::vector<Spawn> spawns;
+    bool tall = false;
+    for (py::handle kind : layout.attr("kinds")) types.push_back(read_type(kind));
     for (py::handle spawn : layout.attr("spawns")) {
       const int kind = spawn.attr("kind").cast<int>();
-      const UnitType& type = types_.at(kind);
-      spawns_.push_back({kind, point(spawn.attr("position")), point(spawn.attr("goal"))});
+      const UnitType& type = types.at(kind);
+      spawns.push_back({kind, point(spawn.attr("position")), point(spawn.attr("goal")),
+                        point(spawn.attr("goal_spread"))});
       const bool enemy = layout.attr("kinds")[py::int_(kind)].attr("is_enemy").cast<bool>();
-      (enemy ? scenario_.n_enemies : scenario_.n_allies) += 1;
-      (enemy ? scenario_.enemy_shields : scenario_.ally_shields) |= type.shield > 0;
+      (enemy ? s.n_enemies : s.n_allies) += 1;
+      (enemy ? s.enemy_shields : s.ally_shields) |= type.shield > 0;
+      tall |= type.layer == (kGround | kAir);
     }
-    if (std::max(scenario_.n_allies, scenario_.n_enemies) > kMaxSide) {
+    if (std::max(s.n_allies, s.n_enemies) > kMaxSide) {
       throw py::value_error("a side has at most " + std::to_string(kMaxSide) + " units");
     }
-    scenario_.episode_limit = layout.attr("episode_limit").cast<int>();
-    scenario_.reward_regeneration = layout.attr("reward_regeneration").cast<bool>();
-    scenario_.type_bits = layout.attr("type_bits").cast<int>();
-    scenario_.n_units = int(spawns_.size());
-    scenario_.n_types = int(types_.size());
-    scenario_.types = types_.data();
-    scenario_.spawns = spawns_.data();
-    scenario_.reward_scale = reward_scale(scenario_);
-    read_terrain(layout.attr("terrain"));
+    s.episode_limit = layout.attr("episode_limit").cast<int>();
+    s.reward_regeneration = layout.attr("reward_regeneration").cast<bool>();
+    s.enemy_hunts = layout.attr("enemy_hunts").cast<bool>();
+    s.type_bits = layout.attr("type_bits").cast<int>();
+    s.n_units = int(spawns.size());
+    s.n_types = int(types.size());
+    s.types = types.data();
+    s.spawns = spawns.data();
+    s.reward_scale = reward_scale(s);
+    s.types = append(types);
+    s.spawns = append(spawns);
+    s.terrain = read_terrain(layout.attr("terrain"), tall);
+    memcpy(bytes_.data(), &s, sizeof(s));
+    scenario_ = load_scenario(bytes_.data());
   }
 
   ScenarioData(const ScenarioData&) = delete;
@@ -49,19 +61,19 @@ class ScenarioData {
   const Scenario& scenario() const { return scenario_; }
 
   // As load_scenario reads it.
-  py::bytearray stored() const {
-    std::string bytes;
-    const auto append = [&](const auto* values, size_t count) {
-      bytes.append(reinterpret_cast<const char*>(values), count * sizeof(*values));
-    };
-    append(&scenario_, 1);
-    append(types_.data(), types_.size());
-    append(spawns_.data(), spawns_.size());
-    append(cells_.data(), cells_.size());
-    return py::bytearray(bytes);
-  }
+  py::bytearray stored() const { return py::bytearray(bytes_.data(), bytes_.size()); }
 
  private:
+  // Stores `values`, and gives their offset in place of a pointer.
+  template <class T>
+  const T* append(const std::vector<T>& values) {
+    if (values.empty()) return nullptr;
+    const size_t offset = (bytes_.size() + 7) / 8 * 8;
+    bytes_.resize(offset + values.size() * sizeof(T));
+    memcpy(&bytes_[offset], values.data(), values.size() * sizeof(T));
+    return reinterpret_cast<const T*>(offset);
+  }
+
   static Vec point(py::handle pair) {
     const auto [x, y] = pair.cast<std::array<float, 2>>();
     return {x, y};
@@ -86,13 +98,26 @@ class ScenarioData {
     return mask;
   }
 
-  static int layer(py::handle name) { return name.cast<std::string>() == "air" ? kAir : kGround; }
+  static int layer(py::handle name) {
+    const std::map<std::string, int> layers{
+        {"ground", kGround}, {"air", kAir}, {"tall", kGround | kAir}};
+    return layers.at(name.cast<std::string>());
+  }
+
+  static Splash shape(py::handle name) {
+    const std::map<std::string, Splash> shapes{{"circle", Splash::kCircle},
+                                               {"line", Splash::kLine},
+                                               {"sweep", Splash::kSweep},
+                                               {"burst", Splash::kBurst}};
+    return shapes.at(name.cast<std::string>());
+  }
 
   UnitType read_type(py::handle kind) {
     const py::object unit = kind.attr("unit");
     UnitType type{};
     type.type_bit = kind.attr("type_bit").cast<int>();
     type.radius = number(unit, "radius");
+    type.clearance = number(unit, "footing") - kOverlap;
     type.speed = per_loop(unit, "speed");
     type.acceleration = per_loop(unit, "acceleration") / kLoopsPerSecond;
     type.hp = number(unit, "hp");
@@ -100,10 +125,12 @@ class ScenarioData {
     type.armour = number(unit, "armour");
     type.hp_regen = per_loop(unit, "hp_regen");
     type.layer = layer(unit.attr("layer"));
-    type.layer_offset = type.layer == kAir ? kFarAway : 0;
+    type.layer_offset = type.layer == kGround ? 0 : kFarAway;
     type.attributes = attribute_mask(unit.attr("attributes"));
     if (const py::object weapon = unit.attr("weapon"); !weapon.is_none()) {
       type.range = number(weapon, "range");
+      type.range_slop = number(weapon, "range_slop");
+      type.scan_range = greater(type.range + kScanMargin, kMinScanRange);
       for (py::handle name : weapon.attr("hits")) type.hits_layers |= layer(name);
       type.damage = number(weapon, "damage");
       type.bonus = number(weapon, "bonus");
@@ -111,13 +138,21 @@ class ScenarioData {
       type.period = number(weapon, "period") * kLoopsPerSecond;
       type.wind_up = loops(weapon, "wind_up");
       type.backswing = loops(weapon, "backswing");
-      type.strikes = weapon.attr("strikes").cast<int>();
       type.strike_gap = loops(weapon, "strike_gap");
+      type.strikes = type.blows = 1;
+      (type.strike_gap > 0 ? type.strikes : type.blows) = weapon.attr("strikes").cast<int>();
+      type.delay = loops(weapon, "delay");
+      if (const py::object splash = weapon.attr("splash"); !splash.is_none()) {
+        type.splash = shape(splash.attr("shape"));
+        type.splash_radius = number(splash, "radius");
+        type.splash_length = number(splash, "length");
+      }
       type.missile_speed = per_loop(weapon, "missile_speed");
       type.cooldown_scale = number(weapon, "cooldown_scale");
     }
     if (const py::object healing = unit.attr("healing"); !healing.is_none()) {
       type.range = number(healing, "range");
+      type.scan_range = number(healing, "scan_range");
       type.heal_rate = per_loop(healing, "rate");
       type.heals_attributes = attribute_mask(healing.attr("heals"));
       type.energy_per_hp = number(healing, "energy_per_hp");
@@ -128,32 +163,38 @@ class ScenarioData {
     return type;
   }
 
-  void read_terrain(py::handle source) {
-    const auto array = source.attr("walkable").cast<py::array_t<bool>>();
-    const auto walkable = array.unchecked<2>();
-    Terrain& terrain = scenario_.terrain;
-    terrain.height = int(walkable.shape(0));
-    terrain.width = int(walkable.shape(1));
+  Terrain read_terrain(py::handle source, bool tall) {
+    const py::object walkable = source.attr("walkable");
+    Terrain terrain{};
+    std::tie(terrain.height, terrain.width) = walkable.attr("shape").cast<std::pair<int, int>>();
+    if (terrain.width * terrain.height > kStraight) throw py::value_error("too large a terrain");
     terrain.low = point(source.attr("low"));
     terrain.high = point(source.attr("high"));
-    for (int y = 0; y < terrain.height; ++y) {
-      for (int x = 0; x < terrain.width; ++x) cells_.push_back(walkable(y, x) ? kOpen : kBlocked);
+    terrain.grounds[0] = terrain.grounds[1] = read_ground(walkable);
+    if (tall) terrain.grounds[1] = read_ground(walkable | source.attr("cliffs"));
+    return terrain;
+  }
+
+  Ground read_ground(const py::array_t<bool>& array) {
+    const auto walkable = array.unchecked<2>();
+    const int height = int(walkable.shape(0)), width = int(walkable.shape(1));
+    std::vector<Cell> cells;
+    for (int y = 0; y < height; ++y) {
+      for (int x = 0; x < width; ++x) cells.push_back(walkable(y, x) ? kOpen : kBlocked);
     }
-    terrain.cells = cells_.data();
-    for (int y = 0; y < terrain.height; ++y) {
-      for (int x = 0; x < terrain.width; ++x) {
+    const Grid grid{cells.data(), width, height};
+    for (int y = 0; y < height; ++y) {
+      for (int x = 0; x < width; ++x) {
         for (int k = 0; k < 9 && walkable(y, x); ++k) {
-          if (cell_at(terrain, x + k % 3 - 1, y + k / 3 - 1) != kBlocked) continue;
-          cells_[y * terrain.width + x] = kBesideCliff;
+          if (grid.at(x + k % 3 - 1, y + k / 3 - 1) == kBlocked) cells[y * width + x] = kBesideCliff;
         }
       }
     }
+    return {append(cells), append(RoutePlanner(grid).plan())};
   }
 
-  Scenario scenario_{};
-  std::vector<UnitType> types_;
-  std::vector<Spawn> spawns_;
-  std::vector<Cell> cells_;
+  std::vector<char> bytes_;
+  Scenario scenario_;
   std::map<std::string, int> attributes_;
 };
 

@@ -31,7 +31,6 @@ SIM_FN Unit spawn_unit(const Scenario& s, Battle& b, const Spawn& spawn, bool is
   unit.ready_at = unit.hit_loop = kLongAgo;
   unit.last_action = kNoAction;
   unit.is_enemy = unit.has_goal = is_enemy;
-  unit.goal = spawn.goal;
   unit.next_scan = is_enemy ? b.random.below(kScanPeriod) : kNever;
   return unit;
 }
@@ -42,13 +41,17 @@ SIM_FN void spawn_all(const Scenario& s, Battle& b) {
   for (int i = 0; i < s.n_allies; ++i) b.units[i] = spawn_unit(s, b, s.spawns[i], false);
   // The game lists each enemy, in order of creation, in the first or the last place still free.
   int first = s.n_allies, last = s.n_units - 1;
+  const float share = b.random.between(0, 1);
+  const int reach = s.terrain.width + s.terrain.height;
   for (int i = s.n_allies; i < s.n_units; ++i) {
-    const int slot = b.random.below(2) ? first++ : last--;
-    b.units[slot] = spawn_unit(s, b, s.spawns[i], true);
+    const Spawn& spawn = s.spawns[i];
+    Unit& unit = b.units[b.random.below(2) ? first++ : last--];
+    unit = spawn_unit(s, b, spawn, true);
+    unit.goal = standing_place(s.terrain, *unit.type, spawn.goal + spawn.goal_spread * share, reach);
   }
   // The first observation comes one loop after the enemy's order.
   for (int i = s.n_allies; i < s.n_units; ++i) {
-    plan(b, b.units[i]);
+    plan(s, b, b.units[i]);
     shift(s, b.units[i], b.units[i].velocity);
   }
 }
@@ -68,7 +71,9 @@ SIM_FN void give_order(const Scenario& s, Battle& b, Unit& agent, int action) {
   agent.rest_until = 0;
   set_target(agent, target);
   agent.has_goal = action >= kNorth && action < kFirstTarget;
-  agent.goal = agent.position + move_direction(action) * kMoveDistance;
+  if (!agent.has_goal) return;
+  const Vec goal = agent.position + move_direction(action) * kMoveDistance;
+  agent.goal = standing_place(s.terrain, *agent.type, goal, 1);
 }
 
 struct Tally {

@@ -42,12 +42,20 @@ SIM_FN void store(Team team, const Scenario& s, const Battle& b, char* to) {
   });
 }
 
-// A stored scenario is a Scenario, then its types, its spawns and its terrain's cells.
+template <class T>
+SIM_FN void relocate(const T*& pointer, const char* base) {
+  if (pointer) pointer = reinterpret_cast<const T*>(base + reinterpret_cast<uintptr_t>(pointer));
+}
+
+// A stored scenario is a Scenario followed by its arrays. Its pointers hold their offsets.
 SIM_FN Scenario load_scenario(const char* from) {
   Scenario s = *reinterpret_cast<const Scenario*>(from);
-  s.types = reinterpret_cast<const UnitType*>(from + sizeof(Scenario));
-  s.spawns = reinterpret_cast<const Spawn*>(s.types + s.n_types);
-  s.terrain.cells = reinterpret_cast<const Cell*>(s.spawns + s.n_units);
+  relocate(s.types, from);
+  relocate(s.spawns, from);
+  for (Ground& ground : s.terrain.grounds) {
+    relocate(ground.cells, from);
+    relocate(ground.routes, from);
+  }
   return s;
 }
 

@@ -38,10 +38,6 @@ SIM_FN bool drop_spent_target(const Battle& b, Unit& unit) {
   return true;
 }
 
-SIM_FN float scan_range(const UnitType& type) {
-  return greater(type.range + kScanMargin, kMinScanRange);
-}
-
 // Whether enemy `i` puts `other` first: it is ordered to attack that very enemy, or it heals.
 SIM_FN bool is_threat(const Unit& other, int i) {
   return !other.is_enemy && ((other.target == i) | is_healer(*other.type));
@@ -54,7 +50,7 @@ SIM_FN int best_target(const Scenario& s, const Battle& b, const Bodies& bodies,
   const Unit& unit = b.units[i];
   const bool healer = is_healer(*unit.type);
   const int first = healer ? s.n_allies : 0, last = healer ? s.n_units : s.n_allies;
-  const float reach = scan_range(*unit.type) + unit.type->radius;
+  const float reach = s.enemy_hunts ? kRank / 2 : unit.type->scan_range + unit.type->radius;
   int best = kNobody;
   float best_score = INFINITY;
   bodies.near(last, i, reach).for_each(last, [&](int j) {
@@ -80,7 +76,7 @@ SIM_FN void choose_target(const Scenario& s, Battle& b, const Bodies& bodies, in
   if (best == kNobody && unit.target != kNobody) {
     // It gives up only on a target that has stopped fighting and got away.
     const Unit& target = b.units[unit.target];
-    if (target.target != kNobody || within(unit, target, scan_range(*unit.type) + kChaseMargin))
+    if (target.target != kNobody || within(unit, target, unit.type->scan_range + kChaseMargin))
       return;
   }
   set_target(unit, best);

@@ -21,6 +21,18 @@ struct UnitSet {
   SIM_FN void insert(unsigned i) { insert_if(true, i); }
   SIM_FN void insert_if(bool wanted, unsigned i) { words[i / kBits] |= Word(wanted) << i % kBits; }
 
+  // Removes the lowest member and returns it, or -1 if there is none.
+  SIM_FN int take(int limit) {
+    for (int first = 0; first < limit; first += kBits) {
+      Word& word = words[unsigned(first) / kBits];
+      if (word == 0) continue;
+      const int member = first + lowest(word);
+      word &= word - 1;
+      return member;
+    }
+    return -1;
+  }
+
   // Becomes 0 to `count` - 1.
   SIM_FN void fill(int limit, int count) {
     for (int first = 0; first < limit; first += kBits) {

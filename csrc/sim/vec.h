@@ -36,6 +36,12 @@ SIM_FN float cross(Vec a, Vec b) { return a.x * b.y - a.y * b.x; }
 SIM_FN float norm2(Vec a) { return dot(a, a); }
 SIM_FN float norm(Vec a) { return sqrtf(norm2(a)); }
 
+// `a` scaled to a length of 1, or `otherwise` if it has next to none.
+SIM_FN Vec direction_of(Vec a, Vec otherwise) {
+  const float length = norm(a);
+  return length > 1e-6f ? a * (1 / length) : otherwise;
+}
+
 // Turns `a` anticlockwise by the angle with this cosine and sine.
 SIM_FN Vec rotate(Vec a, float cos, float sin) {
   return {a.x * cos - a.y * sin, a.x * sin + a.y * cos};

@@ -5,11 +5,15 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from twgq_fast._sim import OVERLAP
-from twgq_fast.envs.scenario import Group, Scenario
+from twgq_fast.envs.scenario import Between, Group, Scenario
 from twgq_fast.envs.terrain import Point, Terrain
 from twgq_fast.envs.units import Unit
 from twgq_fast.errors import UserError
+
+_FORMATION_WIDTH = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +31,7 @@ class Spawn:
     kind: int  # index into Layout.kinds
     position: Point
     goal: Point
+    goal_spread: Point  # each battle adds the same random fraction of this to every goal
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +41,7 @@ class Layout:
     terrain: Terrain
     episode_limit: int
     reward_regeneration: bool
+    enemy_hunts: bool
     type_bits: int
     kinds: list[Kind]
     spawns: list[Spawn]  # allies in slot order, then enemies in order of creation
@@ -67,6 +73,10 @@ def _places(centre: Point, unit: Unit, others: list[_Body], reach: float) -> Ite
     yield from ((x + dx * spacing, y + dy * spacing) for dx, dy in _lattice(int(reach / spacing)))
 
 
+def _collide(a: Unit, b: Unit) -> bool:
+    return (a.layer == "ground") == (b.layer == "ground")
+
+
 def _create(
     scenario: Scenario, groups: Sequence[Group], terrain: Terrain, present: list[_Body]
 ) -> list[_Body]:
@@ -75,9 +85,9 @@ def _create(
     for group in groups:
         unit = scenario.unit(group.unit)
         for _ in range(group.count):
-            others = [body for body in present + bodies if body.unit.layer == unit.layer]
+            others = [body for body in present + bodies if _collide(body.unit, unit)]
             for place in _places(group.at, unit, others, max(terrain.walkable.shape) / 2):
-                if terrain.has_room(place, unit.radius) and all(
+                if terrain.has_room(place, unit.footing) and all(
                     math.dist(place, other.position)
                     > unit.radius + other.unit.radius - OVERLAP - 1e-6
                     for other in others
@@ -89,6 +99,19 @@ def _create(
     return bodies
 
 
+def _goals(scenario: Scenario, enemies: list[_Body]) -> tuple[list[Point], Point]:
+    """Where each enemy is sent, and the spread of those places."""
+    goal = scenario.enemy_goal
+    positions = np.array([body.position for body in enemies])
+    if goal is None or isinstance(goal, str):
+        return [body.position for body in enemies], (0, 0)
+    first, last = goal.between if isinstance(goal, Between) else (goal, goal)
+    # A compact group marches in formation: its centre, not each unit, makes for the goal.
+    compact = np.ptp(positions, axis=0).max() <= _FORMATION_WIDTH
+    goals = np.add(first, (positions - positions.mean(0)) * compact)
+    return list(map(tuple, goals.tolist())), (last[0] - first[0], last[1] - first[1])
+
+
 def lay_out(scenario: Scenario) -> Layout:
     terrain = scenario.ground()
     allies = _create(scenario, scenario.allies, terrain, [])
@@ -98,11 +121,7 @@ def lay_out(scenario: Scenario) -> Layout:
         return types.index(body.name) if types else 0
 
     allies.sort(key=lambda body: (type_bit(body, scenario.ally_types), body.position))
-    # The enemy marches in formation: its centre, not each unit, makes for the goal.
-    march_x, march_y = (
-        scenario.enemy_goal[axis] - sum(body.position[axis] for body in enemies) / len(enemies)
-        for axis in (0, 1)
-    )
+    goals, spread = _goals(scenario, enemies)
 
     kinds: list[Kind] = []
     spawns = []
@@ -110,14 +129,18 @@ def lay_out(scenario: Scenario) -> Layout:
         (False, allies, scenario.ally_types),
         (True, enemies, scenario.enemy_types),
     ):
-        for body in bodies:
+        for i, body in enumerate(bodies):
             kind = Kind(body.name, is_enemy, body.unit, type_bit(body, types))
             if kind not in kinds:
                 kinds.append(kind)
-            x, y = body.position
-            goal = (x + march_x, y + march_y) if is_enemy else body.position
-            spawns.append(Spawn(kinds.index(kind), body.position, goal))
-    type_bits = max(len(scenario.ally_types), len(scenario.enemy_types))
+            goal = goals[i] if is_enemy else body.position
+            spawns.append(Spawn(kinds.index(kind), body.position, goal, spread))
     return Layout(
-        terrain, scenario.episode_limit, scenario.reward_regeneration, type_bits, kinds, spawns
+        terrain=terrain,
+        episode_limit=scenario.episode_limit,
+        reward_regeneration=scenario.reward_regeneration,
+        enemy_hunts=scenario.enemy_goal == "allies",
+        type_bits=max(len(scenario.ally_types), len(scenario.enemy_types)),
+        kinds=kinds,
+        spawns=spawns,
     )
