@@ -208,7 +208,7 @@ def test_sparse_rewards_their_scale_and_the_statistics():
     env = SimEnv("3m", seed=0, reward_sparse=True, reward_scale_rate=5, reward_win=100)
     assert env.get_stats()["win_rate"] == 0
     paid = [
-        (reward, info["battle_won"]) for _, reward, _, info in steps(env, ["fight"] * 30) if reward
+        (reward, info["battle_won"]) for _, reward, _, info in steps(env, ["fight"] * 99) if reward
     ]
     wins = sum(won for _, won in paid)
     assert 0 < wins < len(paid)
@@ -217,7 +217,7 @@ def test_sparse_rewards_their_scale_and_the_statistics():
     assert [(r, over, set(info)) for _, r, over, info in steps(env, ["flee"])] == [
         (0, over, {"battle_won", "dead_allies", "dead_enemies"}) for over in (False, True)
     ]
-    assert list(env.get_stats().values()) == [wins, 31, 1, wins / 31, 1, 0]
+    assert list(env.get_stats().values()) == [wins, 100, 1, wins / 100, 1, 0]
 
 
 def test_a_scenario_may_switch_regeneration_off(tmp_path):

@@ -37,9 +37,11 @@ def custom_map(folder, scenario, **parameters):
 @pytest.mark.parametrize("map_name", smac_maps())
 def test_smac_sees_what_the_simulator_reports(stand_in, map_name):
     stand_in()
+    styles = ["fight", "flee", "any"] + ["fight"] * 30 * (map_name == "3m")
     with closing(open_smac(map_name, {}, 5)) as game:
-        endings = assert_matches_simulator(game, 5, ["fight", "flee", "any", "fight"] * 2)
-    assert endings["lost"]
+        endings = assert_matches_simulator(game, 5, styles)
+    # Even random actions mostly win bane_vs_bane.
+    assert endings["won" if map_name == "bane_vs_bane" else "lost"]
     assert endings["won"] or map_name != "3m"
 
 

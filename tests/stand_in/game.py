@@ -12,8 +12,6 @@ from twgq_fast.envs.scenario import Group, Scenario
 from twgq_fast.envs.terrain import load_terrain
 
 _EMPTY_MAP_TERRAIN = "lane"
-# What appears in place of the units that the simulator lacks.
-_SUBSTITUTES = {"colossus": "stalker", "zergling": "hydralisk", "baneling": "hydralisk"}
 
 
 class StandInGame:
@@ -96,7 +94,7 @@ class StandInGame:
         if created and self._injector.allows("spawn"):
             for unit in created:
                 names = {type_id: name for name, type_id in TYPE_IDS[unit.owner].items()}
-                name = _SUBSTITUTES.get(names[unit.unit_type], names[unit.unit_type])
+                name = names[unit.unit_type]
                 group = Group(unit=name, count=unit.quantity, at=(unit.pos.x, unit.pos.y))
                 self._created[unit.owner].append(group)
         for entry in request.debug:
