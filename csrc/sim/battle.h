@@ -19,7 +19,6 @@ constexpr int kNever = INT32_MAX, kLongAgo = -100;
 constexpr int kNobody = -1;
 // The game lets a body sink this far into another body or a cliff.
 constexpr float kOverlap = 0.0615f;
-constexpr float kTouch = 0.07f;  // bodies this near to colliding count as touching
 constexpr float kFarAway = 1024;
 
 enum Layer { kGround = 1, kAir = 2 };
@@ -58,12 +57,16 @@ struct UnitType {
 SIM_FN bool is_healer(const UnitType& type) { return type.heal_rate > 0; }
 
 struct Spawn {
-  int type;
+  int type, serial;
   Vec position;
   Vec goal, goal_spread;  // an enemy attack-moves to the goal plus a random part of the spread
 };
 
-enum Cell : uint8_t { kBlocked, kBesideCliff, kOpen };
+// Which of the nine cells round and including one are blocked: bit 3 * (dy + 1) + dx + 1.
+using Cell = uint16_t;
+constexpr Cell kOpen = 0, kWalledIn = 0x1ff;
+
+SIM_FN bool is_blocked(Cell cell, int dx = 0, int dy = 0) { return cell >> (3 * dy + dx + 4) & 1; }
 
 // The number of a cell, counted along the rows.
 using Waypoint = uint16_t;
@@ -117,11 +120,12 @@ struct Unit {
   bool was_pushed;  // and so may now overlap someone else
   bool has_contacts;
   Stance stance;
-  UnitSet contacts;  // whom it touches, and perhaps some who have since left
+  UnitSet contacts;  // as the latest search found them
 
-  int detour_side;   // on which it last passed an obstacle: 1 left, -1 right
-  int strikes_left;  // of the attack under way
-  int hit_target;    // of its missile in flight
+  int16_t serial;       // its place in the order of creation
+  int16_t detour_side;  // on which it last passed an obstacle: 1 left, -1 right
+  int strikes_left;     // of the attack under way
+  int hit_target;       // of its missile in flight
   int last_action;
 
   // Times on the battle's clock.

@@ -43,9 +43,10 @@ class Bodies {
     y_[i] = unit.position.y;
   }
 
-  // Finds which of the first `count` bodies touch body `i`, and says whether any does.
-  SIM_FN bool find_contacts(int count, int i, UnitSet& found) const {
-    return find(count, layered_x_, i, radius_[i] - kOverlap + kTouch, found);
+  // Finds which of the first `count` bodies are within `margin` of colliding with body `i`, and
+  // says whether any is.
+  SIM_FN bool find_contacts(int count, int i, float margin, UnitSet& found) const {
+    return find(count, layered_x_, i, radius_[i] - kOverlap + margin, found);
   }
 
   // The others of the first `count`, on any layer, whose edge is within `reach` of `i`'s centre.

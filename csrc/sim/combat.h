@@ -13,7 +13,7 @@ constexpr float kShieldRegen = 2.0f / kLoopsPerSecond;
 SIM_FN void strike(const Scenario& s, Battle& b, const Bodies& bodies, int i) {
   Unit& unit = b.units[i];
   const UnitType& type = *unit.type;
-  unit.rest_until = b.loop + type.backswing;
+  if (is_winding_up(unit)) unit.rest_until = b.loop + type.backswing;
   if (type.missile_speed > 0 || type.delay > 0) {
     const float distance = greater(gap(unit, b.units[unit.target]), 0);
     const int flight = type.missile_speed > 0 ? int(distance / type.missile_speed) : 0;

@@ -44,7 +44,7 @@ SIM_FN Vec move_direction(int action) {
 
 SIM_FN bool can_move(const Scenario& s, const Unit& agent, int action) {
   const Vec ahead = agent.position + move_direction(action) * (kMoveDistance / 2);
-  return grid_of(s.terrain).at(ahead) != kBlocked;
+  return !is_blocked(grid_of(s.terrain).at(ahead));
 }
 
 // The unit that a targeting action names: an enemy, or for a healer an ally.

@@ -21,9 +21,10 @@ inline void work(const Scenario s, Battle& battle, const int64_t* actions, const
 inline bool suits_avx2(const Scenario& s) { return s.n_units >= 1 && s.n_units <= UnitSet::kBits; }
 
 // Without FMA, so that every processor gives the same battles.
-__attribute__((target("avx2,bmi,bmi2"), flatten)) void work_with_avx2(
-    const Scenario& s, Battle& b, const int64_t* actions, const Outputs& out, size_t slot,
-    bool restart) {
+__attribute__((target("avx2,bmi,bmi2"), flatten)) void work_with_avx2(const Scenario& s, Battle& b,
+                                                                      const int64_t* actions,
+                                                                      const Outputs& out,
+                                                                      size_t slot, bool restart) {
   if (!suits_avx2(s)) __builtin_unreachable();
   work(s, b, actions, out, slot, restart);
 }

@@ -14,6 +14,7 @@ namespace sim {
 // The order in which units act during one step. The sets hold places in that order.
 struct Roster {
   int order[kMaxUnits];
+  Vec starts[kMaxUnits];  // by unit: where it stood when the step began
   UnitSet all, walkers, fighters, pushed;
 };
 
@@ -24,6 +25,7 @@ SIM_FN void draw_order(const Scenario& s, Battle& b, Roster& roster) {
   int size = 0;
   for (int i = 0; i < s.n_units; ++i) {
     if (!b.units[i].alive() && b.units[i].hit_loop < b.loop) continue;
+    roster.starts[i] = b.units[i].position;
     const int place = random.below(size + 1);
     roster.order[size] = i;
     roster.order[size++] = roster.order[place];
@@ -96,9 +98,9 @@ SIM_FN void attend(const Scenario& s, Battle& b, const Bodies& bodies, const Ros
   });
 }
 
-// Picks who walks and who fights in this tick, and steers the walkers round those they touch.
+// Picks who walks and who fights in this tick.
 SIM_FN void plan_all(const Scenario& s, Battle& b, Roster& roster) {
-  UnitSet walkers{}, fighters{}, hemmed_in{};
+  UnitSet walkers{}, fighters{};
   roster.all.for_each(s.n_units, [&](int k) {
     Unit& unit = b.units[roster.order[k]];
     if (!unit.alive() || (unit.target == kNobody && !unit.has_goal)) {
@@ -107,10 +109,7 @@ SIM_FN void plan_all(const Scenario& s, Battle& b, Roster& roster) {
       return;
     }
     plan(s, b, unit);
-    if (unit.stance == Stance::kWalking) {
-      walkers.insert(k);
-      hemmed_in.insert_if(unit.has_contacts & (unit.type->layer == kGround), k);
-    }
+    walkers.insert_if(unit.stance == Stance::kWalking, k);
     if (unit.in_range_from != kNever) {
       const bool busy = (unit.ready_at < b.loop + kLoopsPerTick) | (unit.strikes_left > 0) |
                         (dot(unit.facing, unit.heading) < 0.9f);
@@ -119,7 +118,6 @@ SIM_FN void plan_all(const Scenario& s, Battle& b, Roster& roster) {
   });
   roster.walkers = walkers;
   roster.fighters = fighters;
-  hemmed_in.for_each(s.n_units, [&](int k) { steer(s, b, b.units[roster.order[k]]); });
 }
 
 SIM_FN void stride(const Scenario& s, Battle& b, Bodies& bodies, int i) {
@@ -130,19 +128,52 @@ SIM_FN void stride(const Scenario& s, Battle& b, Bodies& bodies, int i) {
   bodies.update(i, unit);
 }
 
-// Finds whom the `moved` units touch, and pushes apart those that overlap.
-template <class Team>
-SIM_FN void collide(Team team, const Scenario& s, Battle& b, Bodies& bodies, const int* order,
-                    const UnitSet& moved) {
-  team.for_each(s.n_units, moved, [&](int k) {
+// Finds the contacts of `units` within `margin`, and then visits in turn those that have any.
+template <class Team, class Visit>
+SIM_FN void for_touching(Team team, const Scenario& s, Battle& b, const Bodies& bodies,
+                         const int* order, const UnitSet& units, float margin, Visit visit) {
+  team.for_each(s.n_units, units, [&](int k) {
     Unit& unit = b.units[order[k]];
     unit.was_pushed = false;
-    unit.has_contacts = bodies.find_contacts(s.n_units, order[k], unit.contacts);
+    unit.has_contacts = bodies.find_contacts(s.n_units, order[k], margin, unit.contacts);
   });
   team.once([&] {
     UnitSet touching;
-    touching.select(s.n_units, moved, [&](int k) { return b.units[order[k]].has_contacts; });
-    touching.for_each(s.n_units, [&](int k) { separate(s, b, bodies, order[k]); });
+    touching.select(s.n_units, units, [&](int k) { return b.units[order[k]].has_contacts; });
+    touching.for_each(s.n_units, [&](int k) { visit(order[k]); });
+  });
+}
+
+template <class Team>
+SIM_FN void collide(Team team, const Scenario& s, Battle& b, Bodies& bodies, const int* order,
+                    const UnitSet& moved, bool crush) {
+  for_touching(team, s, b, bodies, order, moved, -kSlack,
+               [&](int i) { separate(s, b, bodies, i, crush); });
+}
+
+// A push may make a new overlap. A tick allows one more round for that, but the last of a step goes
+// on until no two on the ground overlap, as is so whenever the game is observed.
+template <class Team>
+SIM_FN void settle(Team team, const Scenario& s, Battle& b, Bodies& bodies, Roster& roster,
+                   bool last) {
+  constexpr int kGentleRounds = 2, kMaxRounds = 48;
+  const int* order = roster.order;
+  for (int round = 0; round == 0 || last; ++round) {
+    team.once([&] {
+      roster.pushed.select(s.n_units, roster.all, [&](int k) {
+        const Unit& unit = b.units[order[k]];
+        return unit.was_pushed & unit.alive() & ((round == 0) | (unit.type->layer == kGround));
+      });
+    });
+    if (roster.pushed.empty(s.n_units)) return;
+    if (round == kMaxRounds) break;
+    collide(team, s, b, bodies, order, roster.pushed, round >= kGentleRounds);
+  }
+  if (!last) return;
+  team.once([&] {
+    UnitSet jammed{};
+    roster.pushed.for_each(s.n_units, [&](int k) { jammed.insert(order[k]); });
+    undo_jams(s, b, bodies, roster.starts, jammed);
   });
 }
 
@@ -152,20 +183,18 @@ SIM_FN void run_loops(Team team, const Scenario& s, Battle& b, Bodies& bodies, R
   bodies.place(team, s, b);
   const int* order = roster.order;
 
-  for (int tick = 0; tick < kLoopsPerStep / kLoopsPerTick; ++tick) {
+  for (int ticks_left = kLoopsPerStep / kLoopsPerTick; ticks_left > 0; --ticks_left) {
     team.once([&] {
       attend(s, b, bodies, roster);
       plan_all(s, b, roster);
     });
+    for_touching(team, s, b, bodies, order, roster.walkers, kTouch, [&](int i) {
+      if (b.units[i].type->layer == kGround) steer(s, b, b.units[i]);
+    });
     // All stride before any is pushed, so that a column keeps its step.
     team.for_each(s.n_units, roster.walkers, [&](int k) { stride(s, b, bodies, order[k]); });
-    collide(team, s, b, bodies, order, roster.walkers);
-    team.once([&] {
-      roster.pushed.select(s.n_units, roster.all, [&](int k) {
-        return b.units[order[k]].was_pushed & b.units[order[k]].alive();
-      });
-    });
-    collide(team, s, b, bodies, order, roster.pushed);
+    collide(team, s, b, bodies, order, roster.walkers, false);
+    settle(team, s, b, bodies, roster, ticks_left == 1);
     team.once([&] {
       for (int loop = 0; loop < kLoopsPerTick; ++loop, ++b.loop) {
         roster.fighters.for_each(s.n_units, [&](int k) { fight(s, b, bodies, order[k]); });

@@ -61,8 +61,8 @@ class Simulator {
 
   py::list reset_all() {
     const auto lock = claim(false);
-    Bodies bodies;
-    for (Battle& battle : battles_) reset(Solo{}, s_, battle, bodies);
+    Scratch scratch;
+    for (Battle& battle : battles_) reset(Solo{}, s_, battle, scratch);
     py::list arrays = run(nullptr);
     started_ = true;
     return arrays;
@@ -113,7 +113,7 @@ class Simulator {
     for (py::ssize_t slot = 0; slot < count_; ++slot) {
       Battle& battle = battles_[slot];
       battle.random.set_state(openings.at(slot));
-      reset(Solo{}, s_, battle, scratch.bodies);
+      reset(Solo{}, s_, battle, scratch);
       for (py::ssize_t t = 0; t < steps.at(slot); ++t) {
         const int64_t* row = actions.data(slot, t);  // which checks its indices
         for (int i = 0; i < s_.n_allies; ++i) {
@@ -168,8 +168,6 @@ class Simulator {
       }
       row += kColumns;
     }
-    Bodies bodies;
-    for (Battle& battle : battles_) find_all_contacts(Solo{}, s_, battle, bodies);
     return run(nullptr);
   }
 
@@ -231,9 +229,8 @@ class Simulator {
     for (size_t i = 0; i < units_.size(); ++i, row += kColumns) {
       const auto check = [&](const char* name, Column column, float low, float high) {
         if (row[column] >= low && row[column] <= high) return;
-        throw BadInput(
-            py::str("{} of unit {} in environment {} is {:g}, outside {:g} to {:g}")
-                .format(name, i % s_.n_units, i / s_.n_units, row[column], low, high));
+        throw BadInput(py::str("{} of unit {} in environment {} is {:g}, outside {:g} to {:g}")
+                           .format(name, i % s_.n_units, i / s_.n_units, row[column], low, high));
       };
       // A side's types are numbered in order of first appearance, the allies' first.
       const bool enemy = units_[i].is_enemy;

@@ -18,10 +18,10 @@ inline bool in_sight(const Grid& grid, int from, int to) {
   const int across = std::abs(dx), along = std::abs(dy), sx = dx < 0 ? -1 : 1, sy = dy < 0 ? -1 : 1;
   for (int i = 0, j = 0; i < across || j < along;) {
     const int lead = (2 * i + 1) * along - (2 * j + 1) * across;
-    if (lead == 0 && grid.at(x + sx, y) == kBlocked && grid.at(x, y + sy) == kBlocked) return false;
+    if (lead == 0 && grid.blocked(x + sx, y) && grid.blocked(x, y + sy)) return false;
     if (lead <= 0) x += sx, i += 1;
     if (lead >= 0) y += sy, j += 1;
-    if (grid.at(x, y) == kBlocked) return false;
+    if (grid.blocked(x, y)) return false;
   }
   return true;
 }
@@ -30,7 +30,8 @@ class RoutePlanner {
  public:
   explicit RoutePlanner(Grid grid) : grid_(grid), size_(grid.width * grid.height) {
     for (int cell = 0; cell < size_; ++cell) {
-      if (grid.cells[cell] != kBlocked) open_.push_back(cell);
+      centres_.push_back(grid.centre(cell));
+      if (!is_blocked(grid.cells[cell])) open_.push_back(cell);
     }
   }
 
@@ -41,7 +42,7 @@ class RoutePlanner {
     for (int to : open_) spread_from(to, &routes[size_t(to) * size_]);
     // The way to a flier, or to a tall unit on a cliff, is the way to the nearest ground.
     for (int to = 0; to < size_; ++to) {
-      if (grid_.cells[to] != kBlocked) continue;
+      if (!is_blocked(grid_.cells[to])) continue;
       const int nearest = *std::min_element(open_.begin(), open_.end(), [&](int a, int b) {
         return distance(a, to) < distance(b, to);
       });
@@ -51,7 +52,7 @@ class RoutePlanner {
   }
 
  private:
-  float distance(int a, int b) const { return norm(grid_.centre(a) - grid_.centre(b)); }
+  float distance(int a, int b) const { return norm(centres_[a] - centres_[b]); }
 
   bool is_rectangle() const {
     if (open_.empty()) return true;
@@ -115,7 +116,7 @@ class RoutePlanner {
     const int x = cell % grid_.width, y = cell / grid_.width;
     for (int k = 0; k < 9; ++k) {
       const int dx = k % 3 - 1, dy = k / 3 - 1, other = cell + dy * grid_.width + dx;
-      if (k == 4 || grid_.at(x + dx, y + dy) == kBlocked || hidden_[cell * size_ + other]) continue;
+      if (k == 4 || grid_.blocked(x + dx, y + dy) || hidden_[cell * size_ + other]) continue;
       visit(other);
     }
   }
@@ -123,6 +124,7 @@ class RoutePlanner {
   const Grid grid_;
   const int size_;
   std::vector<int> open_;
+  std::vector<Vec> centres_;
   std::vector<bool> hidden_;  // [cell, cell]
 };
 

@@ -30,8 +30,8 @@ class ScenarioData {
     for (py::handle spawn : layout.attr("spawns")) {
       const int kind = spawn.attr("kind").cast<int>();
       const UnitType& type = types.at(kind);
-      spawns.push_back({kind, point(spawn.attr("position")), point(spawn.attr("goal")),
-                        point(spawn.attr("goal_spread"))});
+      spawns.push_back({kind, spawn.attr("serial").cast<int>(), point(spawn.attr("position")),
+                        point(spawn.attr("goal")), point(spawn.attr("goal_spread"))});
       const bool enemy = layout.attr("kinds")[py::int_(kind)].attr("is_enemy").cast<bool>();
       (enemy ? s.n_enemies : s.n_allies) += 1;
       (enemy ? s.enemy_shields : s.ally_shields) |= type.shield > 0;
@@ -171,23 +171,22 @@ class ScenarioData {
     terrain.low = point(source.attr("low"));
     terrain.high = point(source.attr("high"));
     terrain.grounds[0] = terrain.grounds[1] = read_ground(walkable);
-    if (tall) terrain.grounds[1] = read_ground(walkable | source.attr("cliffs"));
+    const py::object cliffs = source.attr("cliffs");
+    if (tall && cliffs.attr("any")().cast<bool>())
+      terrain.grounds[1] = read_ground(walkable | cliffs);
     return terrain;
   }
 
   Ground read_ground(const py::array_t<bool>& array) {
     const auto walkable = array.unchecked<2>();
     const int height = int(walkable.shape(0)), width = int(walkable.shape(1));
-    std::vector<Cell> cells;
-    for (int y = 0; y < height; ++y) {
-      for (int x = 0; x < width; ++x) cells.push_back(walkable(y, x) ? kOpen : kBlocked);
-    }
+    std::vector<Cell> cells(width * height, kOpen);
     const Grid grid{cells.data(), width, height};
-    for (int y = 0; y < height; ++y) {
-      for (int x = 0; x < width; ++x) {
-        for (int k = 0; k < 9 && walkable(y, x); ++k) {
-          if (grid.at(x + k % 3 - 1, y + k / 3 - 1) == kBlocked) cells[y * width + x] = kBesideCliff;
-        }
+    for (int cell = 0; cell < width * height; ++cell) {
+      for (int k = 0; k < 9; ++k) {
+        const int x = cell % width + k % 3 - 1, y = cell / width + k / 3 - 1;
+        const bool inside = x >= 0 && x < width && y >= 0 && y < height;
+        cells[cell] |= !(inside && walkable(y, x)) << k;
       }
     }
     return {append(cells), append(RoutePlanner(grid).plan())};

@@ -7,7 +7,9 @@
 namespace sim {
 
 constexpr int kMaxObstacles = 8;
-constexpr float kGraze = 0.9f;  // a walker pushes past a body that it would only graze
+constexpr float kGraze = 0.7f;   // a walker pushes past a body that it would only graze
+constexpr float kTouch = 0.15f;  // bodies this near to colliding count as touching
+constexpr int kHabitLoops = 10;
 // Units turn 1,000 degrees a second, so 62.5 in a loop.
 constexpr float kTurnCos = 0.46175f, kTurnSin = 0.88701f;
 
@@ -23,7 +25,7 @@ SIM_FN bool turn(Unit& unit) {
 }
 
 struct Obstacle {
-  Vec offset;
+  Vec offset;  // as it will be when the tick ends, if the walker stays
   float clearance;
 };
 
@@ -33,12 +35,16 @@ SIM_FN bool blocks(const Obstacle& obstacle, Vec direction) {
 }
 
 // Whether `unit` has to walk round `other`, which it touches, rather than push it or follow it.
-SIM_FN bool stands_in_way(const Unit& other, const Unit& unit, const Obstacle& body) {
-  const float next = norm2(body.offset + other.velocity - unit.velocity);
-  const bool collides = next <= lesser(square(body.clearance), norm2(body.offset) - 0.01f);
+SIM_FN bool stands_in_way(const Unit& other, const Unit& unit, float clearance) {
+  const Vec offset = other.position - unit.position;
+  const float next = norm2(offset + other.velocity - unit.velocity);
+  const bool collides = next <= lesser(square(clearance), norm2(offset) - 0.01f);
+  const bool friendly = other.is_enemy == unit.is_enemy;
+  // Of two friends who meet, the older makes way.
+  const bool makes_way = friendly & (other.serial < unit.serial);
   const bool walking = other.stance == Stance::kWalking;
-  const bool firm = (other.stance == Stance::kEngaged) | (other.is_enemy != unit.is_enemy);
-  return (walking & collides) | (!walking & firm);
+  const bool firm = (other.stance == Stance::kEngaged) | !friendly | (other.type->speed == 0);
+  return (walking & collides & !makes_way) | (!walking & firm);
 }
 
 // Swings `wanted` to one side, from obstacle `k` on, until it clears them all. Returns the cosine
@@ -47,8 +53,10 @@ constexpr float kNoOpening = -10;
 SIM_FN float find_opening(const Obstacle* obstacles, int count, int k, Vec wanted, float side,
                           Vec& opening) {
   for (int swings = 0; swings < count; ++swings) {
-    const Vec offset = obstacles[k].offset;
-    opening = Vec{-offset.y, offset.x} * (side / norm(offset));
+    const Obstacle& obstacle = obstacles[k];
+    const float inverse = 1 / norm(obstacle.offset);
+    const float sin = lesser((obstacle.clearance + kOverlap) * inverse, 1);
+    opening = rotate(obstacle.offset * inverse, sqrtf(1 - sin * sin), side * sin);
     if (side * cross(wanted, opening) < 0) break;
     k = -1;
     for (int m = 0; m < count; ++m) k = choose(blocks(obstacles[m], opening), m, k);
@@ -60,15 +68,17 @@ SIM_FN float find_opening(const Obstacle* obstacles, int count, int k, Vec wante
 // Bends a walker's stride to the nearest direction in which it touches nobody.
 SIM_FN void steer(const Scenario& s, const Battle& b, Unit& unit) {
   Obstacle obstacles[kMaxObstacles + 1];
-  int count = 0, blocker = -1;
+  int count = 0, blocker = -1, blocking_unit = kNobody;
   unit.contacts.for_each(s.n_units, [&](int j) {
     const Unit& other = b.units[j];
-    const Obstacle body{other.position - unit.position, collision_distance(unit, other)};
-    const bool touches = norm2(body.offset) <= square(body.clearance + kTouch);
-    const bool counts = touches & other.alive() & (j != unit.target) & (count < kMaxObstacles) &
-                        stands_in_way(other, unit, body);
+    const Vec offset = other.position - unit.position;
+    const Obstacle body{offset + other.velocity * kLoopsPerTick, collision_distance(unit, other)};
+    const bool counts = other.alive() & (j != unit.target) & (count < kMaxObstacles) &
+                        stands_in_way(other, unit, body.clearance);
+    const bool in_way = counts & blocks(body, unit.heading);
     obstacles[count] = body;
-    blocker = choose(counts & blocks(body, unit.heading), count, blocker);
+    blocker = choose(in_way, count, blocker);
+    blocking_unit = choose(in_way, j, blocking_unit);
     count += counts;
   });
   if (blocker < 0) return;
@@ -78,9 +88,11 @@ SIM_FN void steer(const Scenario& s, const Battle& b, Unit& unit) {
   const float left = find_opening(obstacles, count, blocker, unit.heading, 1, openings[1]);
   if (greater(left, right) == kNoOpening) return;
   // Favouring the side last chosen stops it dithering in front of a line of units.
-  const bool go_left =
-      left + (unit.detour_loop == b.loop - kLoopsPerTick) * unit.detour_side > right;
-  unit.detour_side = 2 * go_left - 1;
+  const int habit = (b.loop - unit.detour_loop <= kHabitLoops) * unit.detour_side;
+  // It would rather pass behind a walker than race it.
+  const float race = dot(openings[1] - openings[0], b.units[blocking_unit].velocity);
+  const bool go_left = left + habit - race / (2 * unit.type->speed) > right;
+  unit.detour_side = int16_t(2 * go_left - 1);
   unit.detour_loop = b.loop;
   unit.in_range_from = kNever;
   unit.heading = openings[go_left];

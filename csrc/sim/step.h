@@ -22,13 +22,14 @@ SIM_FN float reward_scale(const Scenario& s) {
 SIM_FN Unit spawn_unit(const Scenario& s, Battle& b, const Spawn& spawn, bool is_enemy) {
   Unit unit{};
   unit.type = s.types + spawn.type;
+  unit.serial = int16_t(spawn.serial);
   unit.position = spawn.position;
   unit.facing = {0, -1};
   unit.hp = unit.type->hp;
   unit.shield = unit.type->shield;
   unit.energy = unit.type->start_energy;
   unit.target = kNobody;
-  unit.ready_at = unit.hit_loop = kLongAgo;
+  unit.ready_at = unit.hit_loop = unit.detour_loop = kLongAgo;
   unit.last_action = kNoAction;
   unit.is_enemy = unit.has_goal = is_enemy;
   unit.next_scan = is_enemy ? b.random.below(kScanPeriod) : kNever;
@@ -47,19 +48,9 @@ SIM_FN void spawn_all(const Scenario& s, Battle& b) {
     const Spawn& spawn = s.spawns[i];
     Unit& unit = b.units[b.random.below(2) ? first++ : last--];
     unit = spawn_unit(s, b, spawn, true);
-    unit.goal = standing_place(s.terrain, *unit.type, spawn.goal + spawn.goal_spread * share, reach);
+    unit.goal =
+        standing_place(s.terrain, *unit.type, spawn.goal + spawn.goal_spread * share, reach);
   }
-  // The first observation comes one loop after the enemy's order.
-  for (int i = s.n_allies; i < s.n_units; ++i) {
-    plan(s, b, b.units[i]);
-    shift(s, b.units[i], b.units[i].velocity);
-  }
-}
-
-template <class Team>
-SIM_FN void reset(Team team, const Scenario& s, Battle& b, Bodies& bodies) {
-  team.once([&] { spawn_all(s, b); });
-  find_all_contacts(team, s, b, bodies);
 }
 
 SIM_FN void give_order(const Scenario& s, Battle& b, Unit& agent, int action) {
@@ -112,6 +103,22 @@ struct Scratch {
   Outcome outcome;
 };
 
+template <class Team>
+SIM_FN void reset(Team team, const Scenario& s, Battle& b, Scratch& scratch) {
+  team.once([&] {
+    spawn_all(s, b);
+    draw_order(s, b, scratch.roster);
+    // The first observation comes one loop after the enemy's order.
+    for (int i = s.n_allies; i < s.n_units; ++i) {
+      plan(s, b, b.units[i]);
+      shift(s, b.units[i], b.units[i].velocity);
+      b.units[i].was_pushed = true;
+    }
+  });
+  scratch.bodies.place(team, s, b);
+  settle(team, s, b, scratch.bodies, scratch.roster, true);
+}
+
 SIM_FN Outcome judge(const Scenario& s, const Battle& b, const Tally& before) {
   const Tally allies = tally(b.units, s.n_allies),
               enemies = tally(b.units + s.n_allies, s.n_enemies);
@@ -152,7 +159,7 @@ SIM_FN void report(Team team, const Scenario& s, Battle& b, Scratch& scratch, co
   });
   if (outcome.terminated || outcome.truncated) {
     write_view(team, s, b, out.final, slot);
-    if (restart) reset(team, s, b, scratch.bodies);
+    if (restart) reset(team, s, b, scratch);
   } else {
     clear_view(team, s, out.final, slot);
   }

@@ -103,7 +103,7 @@ SIM_FN void advance_stored(Team team, const Launch& launch, size_t slot, Workspa
   char* stored = launch.battles + slot * stored_size(s);
   load(team, s, stored, b);
   if (launch.actions == nullptr) {
-    reset(team, s, b, work.scratch.bodies);
+    reset(team, s, b, work.scratch);
   } else {
     team.for_each(s.n_allies, [&](int i) {
       work.actions[i] = launch.actions[slot * launch.battle_stride + i * launch.agent_stride];

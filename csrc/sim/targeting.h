@@ -9,15 +9,16 @@ namespace sim {
 constexpr int kScanPeriod = 8;
 constexpr float kScanMargin = 0.5f;  // how far beyond its range a unit notices a target
 constexpr float kMinScanRange = 5;
-constexpr float kChaseMargin = 1.5f;  // how far beyond its scan it follows one
 constexpr float kHelpRadius = 4;
 
 SIM_FN bool can_attack(const Unit& unit, const Unit& target) {
   return target.alive() && (unit.type->hits_layers & target.type->layer);
 }
 
+// An enemy's healer also waits on a friend who is fighting.
 SIM_FN bool can_heal(const Unit& unit, const Unit& target) {
-  return target.alive() && target.hp < target.type->hp && &unit != &target &&
+  const bool fights = unit.is_enemy && target.target != kNobody && !is_healer(*target.type);
+  return target.alive() && (target.hp < target.type->hp || fights) && &unit != &target &&
          (unit.type->heals_attributes & target.type->attributes);
 }
 
@@ -43,24 +44,34 @@ SIM_FN bool is_threat(const Unit& other, int i) {
   return !other.is_enemy && ((other.target == i) | is_healer(*other.type));
 }
 
-// Of the units that enemy `i` notices: a threat, then its present target if in range, then the
-// nearest.
-SIM_FN int best_target(const Scenario& s, const Battle& b, const Bodies& bodies, int i) {
-  constexpr float kRank = 1000;  // more than any distance
+// Enemy `i` prefers the lowest. A fighter takes a threat, then its present target if that is in
+// range or a threat, then the nearest. A healer finishes its patient, then takes the worst off.
+SIM_FN float rank(const Battle& b, int i, int j) {
+  constexpr float kTier = 1000;  // more than any distance
+  const Unit &unit = b.units[i], &other = b.units[j];
+  const float distance = gap(unit, other);
+  if (is_healer(*unit.type)) {
+    const float health = other.hp / other.type->hp;
+    return distance + 10 * kTier * (health - ((j == unit.target) & (health < 1)));
+  }
+  const bool threat = is_threat(other, i);
+  const bool held = (j == unit.target) & (threat | (distance <= unit.type->range));
+  return distance - kTier * (2 * threat + held);
+}
+
+// The best of `known`, which may be anywhere or nobody, and those that enemy `i` notices.
+SIM_FN int best_target(const Scenario& s, const Battle& b, const Bodies& bodies, int i, int known) {
   const Unit& unit = b.units[i];
   const bool healer = is_healer(*unit.type);
   const int first = healer ? s.n_allies : 0, last = healer ? s.n_units : s.n_allies;
-  const float reach = s.enemy_hunts ? kRank / 2 : unit.type->scan_range + unit.type->radius;
-  int best = kNobody;
-  float best_score = INFINITY;
+  const float reach = s.enemy_hunts ? kFarAway / 2 : unit.type->scan_range + unit.type->radius;
+  int best = known;
+  float best_rank = known == kNobody ? INFINITY : rank(b, i, known);
   bodies.near(last, i, reach).for_each(last, [&](int j) {
-    const Unit& other = b.units[j];
-    if (j < first || !can_target(unit, other)) return;
-    const float distance = gap(unit, other);
-    const bool held = (j == unit.target) & (distance <= unit.type->range);
-    const float score = distance - kRank * (2 * is_threat(other, i) + held);
-    best = choose(score < best_score, j, best);
-    best_score = lesser(best_score, score);
+    if (j < first || !can_target(unit, b.units[j])) return;
+    const float own = rank(b, i, j);
+    best = choose(own < best_rank, j, best);
+    best_rank = lesser(best_rank, own);
   });
   return best;
 }
@@ -72,28 +83,20 @@ SIM_FN void choose_target(const Scenario& s, Battle& b, const Bodies& bodies, in
   const bool due = b.loop >= unit.next_scan && unit.strikes_left == 0;
   if (!due && !spent) return;
   if (due) unit.next_scan = b.loop + kScanPeriod;
-  const int best = best_target(s, b, bodies, i);
-  if (best == kNobody && unit.target != kNobody) {
-    // It gives up only on a target that has stopped fighting and got away.
-    const Unit& target = b.units[unit.target];
-    if (target.target != kNobody || within(unit, target, unit.type->scan_range + kChaseMargin))
-      return;
-  }
-  set_target(unit, best);
+  // Nothing outranks a threat that it already has.
+  if (unit.target != kNobody && is_threat(b.units[unit.target], i)) return;
+  set_target(unit, best_target(s, b, bodies, i, unit.target));
 }
 
-// An enemy that is hit turns on its attacker, and so do idle friends nearby.
+// When an enemy is hit, it and its friends nearby notice the attacker, unless they have a target.
 SIM_FN void call_for_help(const Scenario& s, Battle& b, const Bodies& bodies, int victim,
                           int attacker) {
   for (int i = s.n_allies; i < s.n_units; ++i) {
     Unit& unit = b.units[i];
-    const bool responds = unit.target == kNobody ? within(unit, b.units[victim], kHelpRadius)
-                                                 : i == victim && unit.strikes_left == 0 &&
-                                                       is_threat(b.units[attacker], i) &&
-                                                       !is_threat(b.units[unit.target], i);
-    if (!responds || !unit.alive() || !can_attack(unit, b.units[attacker])) continue;
-    const int best = best_target(s, b, bodies, i);
-    set_target(unit, best != kNobody ? best : attacker);
+    if (unit.target != kNobody || !unit.alive()) continue;
+    if (!within(unit, b.units[victim], kHelpRadius) || !can_attack(unit, b.units[attacker]))
+      continue;
+    set_target(unit, best_target(s, b, bodies, i, attacker));
     unit.in_range_from = kNever;  // until the next tick has checked
   }
 }

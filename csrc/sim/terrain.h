@@ -12,8 +12,9 @@ struct Grid {
 
   SIM_FN Cell at(int x, int y) const {
     const bool inside = unsigned(x) < unsigned(width) && unsigned(y) < unsigned(height);
-    return inside ? cells[y * width + x] : kBlocked;
+    return inside ? cells[y * width + x] : kWalledIn;
   }
+  SIM_FN bool blocked(int x, int y) const { return is_blocked(at(x, y)); }
   SIM_FN Cell at(Vec point) const { return at(int(point.x), int(point.y)); }
   SIM_FN int number(Vec point) const {
     return clamp(int(point.y), 0, height - 1) * width + clamp(int(point.x), 0, width - 1);
@@ -33,10 +34,11 @@ SIM_FN Vec slide(const Terrain& terrain, const UnitType& type, Vec from, Vec to)
   const Grid grid = grid_of(terrain, type.layer != kGround);
   Cell cell = grid.at(to);
   if (cell == kOpen) return to;
-  if (cell == kBlocked) {  // a long stride: it stops at the edge of its own cell
+  if (is_blocked(cell)) {  // a long stride: it stops at the edge of its own cell
     const Vec corner{float(int(from.x)), float(int(from.y))};
     to = {clamp(to.x, corner.x + 0.01f, corner.x + 0.99f),
           clamp(to.y, corner.y + 0.01f, corner.y + 0.99f)};
+    cell = grid.at(to);
   }
 
   const int x = int(to.x), y = int(to.y);
@@ -45,14 +47,14 @@ SIM_FN Vec slide(const Terrain& terrain, const UnitType& type, Vec from, Vec to)
     const float clearance = before & after ? lesser(type.clearance, 0.5f) : type.clearance;
     return clamp(place, start + before * clearance, start + 1 - after * clearance);
   };
-  to.x = keep_off(to.x, x, grid.at(x - 1, y) == kBlocked, grid.at(x + 1, y) == kBlocked);
-  to.y = keep_off(to.y, y, grid.at(x, y - 1) == kBlocked, grid.at(x, y + 1) == kBlocked);
+  to.x = keep_off(to.x, x, is_blocked(cell, -1, 0), is_blocked(cell, 1, 0));
+  to.y = keep_off(to.y, y, is_blocked(cell, 0, -1), is_blocked(cell, 0, 1));
 
   const int right = to.x - x > 0.5f, up = to.y - y > 0.5f;
-  if (grid.at(x + 2 * right - 1, y + 2 * up - 1) != kBlocked) return to;
   const Vec corner{float(x + right), float(y + up)};
+  const bool near = norm2(to - corner) < square(type.clearance - 1e-4f);
+  if (!(near & is_blocked(cell, 2 * right - 1, 2 * up - 1))) return to;
   const float distance = norm(to - corner);
-  if (distance >= type.clearance) return to;
   return distance > 0 ? corner + (to - corner) * (type.clearance / distance) : from;
 }
 
@@ -61,10 +63,10 @@ SIM_FN Vec standing_place(const Terrain& terrain, const UnitType& type, Vec goal
   const Grid grid = grid_of(terrain, type.layer != kGround);
   if (type.layer == kAir || grid.at(goal) == kOpen) return slide(terrain, type, goal, goal);
   Vec best = goal;
-  float least = grid.at(goal) == kBlocked ? INFINITY : 0;
+  float least = is_blocked(grid.at(goal)) ? INFINITY : 0;
   for (int y = int(goal.y) - reach; least > 0 && y <= int(goal.y) + reach; ++y) {
     for (int x = int(goal.x) - reach; x <= int(goal.x) + reach; ++x) {
-      if (grid.at(x, y) == kBlocked) continue;
+      if (grid.blocked(x, y)) continue;
       const Vec place{clamp(goal.x, x + 0.01f, x + 0.99f), clamp(goal.y, y + 0.01f, y + 0.99f)};
       if (norm2(place - goal) >= least) continue;
       least = norm2(place - goal);

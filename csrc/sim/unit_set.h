@@ -21,6 +21,12 @@ struct UnitSet {
   SIM_FN void insert(unsigned i) { insert_if(true, i); }
   SIM_FN void insert_if(bool wanted, unsigned i) { words[i / kBits] |= Word(wanted) << i % kBits; }
 
+  SIM_FN bool empty(int limit) const {
+    Word any = 0;
+    for (int first = 0; first < limit; first += kBits) any |= words[unsigned(first) / kBits];
+    return any == 0;
+  }
+
   // Removes the lowest member and returns it, or -1 if there is none.
   SIM_FN int take(int limit) {
     for (int first = 0; first < limit; first += kBits) {

@@ -1,11 +1,11 @@
 """Lays a scenario out on its terrain, as the game does at the start of a battle."""
 
-import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from twgq_fast._sim import OVERLAP
 from twgq_fast.envs.scenario import Between, Group, Scenario
@@ -13,6 +13,7 @@ from twgq_fast.envs.terrain import Point, Terrain
 from twgq_fast.envs.units import Unit
 from twgq_fast.errors import UserError
 
+_GRID = 0.25
 _FORMATION_WIDTH = 6
 
 
@@ -29,6 +30,7 @@ class Kind:
 @dataclass(frozen=True, slots=True)
 class Spawn:
     kind: int  # index into Layout.kinds
+    serial: int  # its place in the order of creation
     position: Point
     goal: Point
     goal_spread: Point  # each battle adds the same random fraction of this to every goal
@@ -52,29 +54,31 @@ class _Body:
     name: str
     unit: Unit
     position: Point
+    serial: int
 
 
-@functools.cache
-def _lattice(reach: int) -> list[tuple[int, int]]:
-    """Grid points, nearest first and then anticlockwise from the south."""
-    points = [(x, y) for x in range(-reach, reach + 1) for y in range(-reach, reach + 1)]
-    return sorted(points, key=lambda p: (p[0] ** 2 + p[1] ** 2, math.atan2(p[0], -p[1]) % math.tau))
+def _places(at: Point, unit: Unit, others: list[_Body], terrain: Terrain) -> NDArray[np.float64]:
+    """Where a new unit tries to stand [K, 2]: on the point, beside whoever is there, on a grid.
+
+    Each of these goes from the nearest, and then anticlockwise from the south.
+    """
+    rows, columns = terrain.walkable.shape
+    x, y = np.meshgrid(
+        *(
+            np.arange(-start // _GRID, (size - start) // _GRID)
+            for start, size in zip(at, (columns, rows), strict=True)
+        )
+    )
+    x, y = x.ravel(), y.ravel()
+    grid = np.stack([x, y], 1)[np.lexsort([np.arctan2(x, -y) % math.tau, x**2 + y**2])] * _GRID
+    there = next((body.unit for body in others if body.position == at), unit)
+    sides = np.array([(0, 0), (0, -1), (1, 0), (0, 1), (-1, 0)]) * _contact(unit, there)
+    places = np.concatenate([sides, grid]) + at
+    return places[terrain.has_room(places, unit.footing, at)]
 
 
-def _places(centre: Point, unit: Unit, others: list[_Body], reach: float) -> Iterator[Point]:
-    """Where a new unit tries to stand: on the point, beside whoever is there, then on a grid."""
-    x, y = centre
-    yield centre
-    for other in others:
-        if other.position == centre:
-            contact = unit.radius + other.unit.radius - OVERLAP
-            yield from ((x + dx * contact, y + dy * contact) for dx, dy in _lattice(1)[1:5])
-    spacing = 2 * unit.radius
-    yield from ((x + dx * spacing, y + dy * spacing) for dx, dy in _lattice(int(reach / spacing)))
-
-
-def _collide(a: Unit, b: Unit) -> bool:
-    return (a.layer == "ground") == (b.layer == "ground")
+def _contact(a: Unit, b: Unit) -> float:
+    return a.radius + b.radius - OVERLAP
 
 
 def _create(
@@ -84,18 +88,18 @@ def _create(
     bodies: list[_Body] = []
     for group in groups:
         unit = scenario.unit(group.unit)
+        on_ground = unit.layer == "ground"
+        others = [body for body in present + bodies if (body.unit.layer == "ground") == on_ground]
+        x, y = _places(group.at, unit, others, terrain).T
         for _ in range(group.count):
-            others = [body for body in present + bodies if _collide(body.unit, unit)]
-            for place in _places(group.at, unit, others, max(terrain.walkable.shape) / 2):
-                if terrain.has_room(place, unit.footing) and all(
-                    math.dist(place, other.position)
-                    > unit.radius + other.unit.radius - OVERLAP - 1e-6
-                    for other in others
-                ):
-                    bodies.append(_Body(group.unit, unit, place))
-                    break
-            else:
+            for other in others:
+                apart = (x - other.position[0]) ** 2 + (y - other.position[1]) ** 2
+                free = apart > _contact(unit, other.unit) ** 2 - 1e-6
+                x, y = x[free], y[free]
+            if not x.size:
                 raise UserError(f"no room for {group.count} of {group.unit!r} at {group.at}")
+            others = [_Body(group.unit, unit, (float(x[0]), float(y[0])), len(present + bodies))]
+            bodies += others
     return bodies
 
 
@@ -134,7 +138,7 @@ def lay_out(scenario: Scenario) -> Layout:
             if kind not in kinds:
                 kinds.append(kind)
             goal = goals[i] if is_enemy else body.position
-            spawns.append(Spawn(kinds.index(kind), body.position, goal, spread))
+            spawns.append(Spawn(kinds.index(kind), body.serial, body.position, goal, spread))
     return Layout(
         terrain=terrain,
         episode_limit=scenario.episode_limit,

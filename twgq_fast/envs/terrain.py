@@ -24,28 +24,44 @@ _HEIGHTS = {NO_GROUND: 1, LOW: 8, HIGH: 10, RAMP: 9, CLIFF: 9}
 class Terrain:
     walkable: NDArray[np.bool_]  # [y, x]
     cliffs: NDArray[np.bool_]  # [y, x]: between two levels, which only tall units can cross
-    height: NDArray[np.float32]  # [y, x], as SMAC reports it: from 0 to 1
+    height: NDArray[np.float32]  # [y, x], as the game reports it: from 0 to 1
     low: Point  # corners of the playable area
     high: Point
 
-    def has_room(self, centre: Point, radius: float) -> bool:
-        """Whether the square round a body lies on walkable ground."""
-        x, y = centre
-        return all(
-            self.low[0] <= corner_x < self.high[0]
-            and self.low[1] <= corner_y < self.high[1]
-            and self.walkable[int(corner_y), int(corner_x)]
-            for corner_x in (x - radius, x, x + radius)
-            for corner_y in (y - radius, y, y + radius)
-        )
+    @property
+    def smac_height(self) -> NDArray[np.float32]:
+        """The heights as the smac package reads them, which is with north and south swapped."""
+        return self.height[::-1]
+
+    def reachable(self, start: Point) -> NDArray[np.bool_]:
+        """The cells [y, x] that can be walked to from `start`."""
+        y, x = np.indices(self.walkable.shape)
+        reached = self.walkable & (x == int(start[0])) & (y == int(start[1]))
+        while (rim := _beside(reached) & self.walkable & ~reached).any():
+            reached |= rim
+        return reached
+
+    def has_room(
+        self, places: NDArray[np.float64], radius: float, start: Point
+    ) -> NDArray[np.bool_]:
+        """Whether the square round each of `places` [K, 2] lies on ground joined to `start`."""
+        ground = self.reachable(start)
+        # The border is never walkable, so it can stand for all that lies beyond it.
+        last = np.array(ground.shape[::-1]) - 1
+        cells = [(places + offset).astype(int).clip(0, last) for offset in (-radius, 0, radius)]
+        return np.all([ground[up[:, 1], along[:, 0]] for up in cells for along in cells], 0)
+
+
+def _beside(cells: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The cells [y, x] that share an edge with one of `cells`."""
+    padded = np.pad(cells, 1)
+    return padded[:-2, 1:-1] | padded[2:, 1:-1] | padded[1:-1, :-2] | padded[1:-1, 2:]
 
 
 def from_rows(rows: Sequence[str]) -> Terrain:
     """The terrain drawn by `rows`: one character per cell, north at the top."""
     cells = np.array([list(row) for row in reversed(rows)])
-    high = np.pad(cells == HIGH, 1)
-    beside_high = high[:-2, 1:-1] | high[2:, 1:-1] | high[1:-1, :-2] | high[1:-1, 2:]
-    cells[(cells == LOW) & beside_high] = CLIFF
+    cells[(cells == LOW) & _beside(cells == HIGH)] = CLIFF
     playable = np.pad(np.ones_like(cells, bool)[BORDER:-BORDER, BORDER:-BORDER], BORDER)
     levels = sum(level * (cells == cell) for cell, level in _HEIGHTS.items())
     return Terrain(

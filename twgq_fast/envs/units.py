@@ -59,7 +59,9 @@ class Weapon(Record):
         if self.strike_gap and (flight or self.strike_gap < 1 / 16):
             raise ValueError("strikes with a gap must be instant and at least 1/16 s apart")
         if flight and flight > self.period - 1 / 4:
-            raise ValueError("a missile must land before the next is fired")
+            raise ValueError(
+                "a missile must land before the next is fired; raise missile_speed or period"
+            )
         if flight and self.splash and self.splash.shape == "burst":
             raise ValueError("a burst has no missile_speed or delay")
         return self

@@ -58,7 +58,7 @@ class Accessors(Options):
         self.map_y, self.map_x = terrain.walkable.shape
         self.max_distance_x, self.max_distance_y = np.subtract(terrain.high, terrain.low).tolist()
         self.pathing_grid = terrain.walkable.T.copy()  # [x, y]
-        self.terrain_height = terrain.height.T.astype(float)
+        self.terrain_height = terrain.smac_height.T.astype(float)
         self.window_size = (self.window_size_x, self.window_size_y)
 
     def _started(self) -> Battle:

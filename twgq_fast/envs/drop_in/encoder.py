@@ -37,7 +37,7 @@ class Encoder:
         terrain = layout.terrain
         # smac reports 1 for whatever lies off the map.
         self._grids = np.pad(
-            np.array([terrain.walkable, terrain.height], np.float32),
+            np.array([terrain.walkable, terrain.smac_height], np.float32),
             [(0, 0), (_MARGIN, _MARGIN), (_MARGIN, _MARGIN)],
             constant_values=1,
         )
