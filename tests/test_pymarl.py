@@ -12,6 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from bench.fidelity.real_game import RECORDINGS
 from tests import test_cli
 from twgq_fast import Config, evaluate, export, make_env
 from twgq_fast.envs.simulator import SimulatorEnv
@@ -23,7 +24,7 @@ from twgq_fast.training.checkpoint import Checkpoint
 from twgq_fast.training.policy import Policy
 from twgq_fast.training.pymarl_agent import PymarlAgent
 
-POLICIES = Path(__file__).parents[2] / "shared" / "real-game" / "policies"
+POLICIES = RECORDINGS / "policies"
 OBS, ACTIONS, AGENTS, STATE = 30, 9, 3, 48  # of 3m
 twgq = test_cli.twgq
 

@@ -13,9 +13,10 @@ import torch
 import yaml
 from PIL import Image
 
+from bench.fidelity.encodings import encoded_positions
+from bench.fidelity.real_game import ENCODINGS
 from tests.drop_in.playing import steps, trace
 from tests.envs.staging import EAST, STOP, WEST
-from tests.envs.test_encodings import VECTORS, vectors
 from tests.games.playing import choose
 from tests.stand_in import smac_maps
 from twgq_fast import SimEnv, make_env
@@ -50,7 +51,7 @@ def test_plays_the_batched_simulators_battles(map_name):
             assert np.array_equal(view, getattr(step, "final_" * over + field)[0].numpy())
 
 
-@pytest.mark.skipif(not VECTORS.exists(), reason=f"the smac package's output is not at {VECTORS}")
+@pytest.mark.skipif(not ENCODINGS.exists(), reason=f"smac's output is not at {ENCODINGS}")
 @pytest.mark.parametrize("map_name", smac_maps())
 def test_names_and_options_fit_smacs_stored_output(monkeypatch, map_name):
     # Every vector was computed on the lane's ground, whatever the map.
@@ -62,7 +63,7 @@ def test_names_and_options_fit_smacs_stored_output(monkeypatch, map_name):
     env.reset()
     places = [env.get_obs_feature_names().index(name) for name in batch.obs_names]
     kinds = [(kind.is_enemy, kind.name) for kind in env._layout.kinds]
-    for case in vectors()[map_name]:
+    for case in encoded_positions()[map_name]:
         last = iter(case["last_actions"] or ())
         rows = [
             [unit.get(key, 0) for key in ("x", "y", "hp", "shield", "cooldown_loops", "energy")]

@@ -9,15 +9,15 @@ X, Y, HP, SHIELD, COOLDOWN, ENERGY = range(6)
 NO_OP, STOP, NORTH, SOUTH, EAST, WEST, TARGET = range(7)
 
 
-def stage(allies, enemies, *, limit=100, num_envs=1, goal=None):
+def stage(allies, enemies, *, limit=100, num_envs=1, goal=None, terrain="lane", **fields):
     """A reset battle between (unit, x, y) lists. The enemy stays put unless given a `goal`."""
-    centre = [sum(enemy[axis] for enemy in enemies) / len(enemies) for axis in (1, 2)]
     scenario = Scenario(
-        terrain="lane",
+        terrain=terrain,
         episode_limit=limit,
         allies=[{"unit": unit, "count": 1, "at": at} for unit, *at in allies],
         enemies=[{"unit": unit, "count": 1, "at": at} for unit, *at in enemies],
-        enemy_goal=goal or centre,
+        enemy_goal=goal,
+        **fields,
     )
     env = SimulatorEnv(scenario, num_envs, threads=1)
     env.reset()

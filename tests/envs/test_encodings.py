@@ -1,47 +1,28 @@
 """Observations, state and masks against the smac package's, and against the real game's."""
 
 import dataclasses
-import gzip
-import json
-from functools import cache
 
 import numpy as np
 import pytest
 import torch
 
-from tests.envs.real_game import SHARED, needs_recordings, recorded_3m, units_of_3m
+from bench.fidelity.encodings import encoding_errors, smac_maps
+from bench.fidelity.real_game import ENCODINGS, recorded_3m
+from bench.fidelity.replay import units_of_3m
+from tests.envs.recordings import needs_recordings
 from twgq_fast.envs import make_env
-from twgq_fast.envs.scenario import load_scenario, map_names
-from twgq_fast.envs.simulator import SimulatorEnv
-
-VECTORS = SHARED / "smac-encodings.json.gz"
 
 
-@cache
-def vectors():
-    return json.loads(gzip.decompress(VECTORS.read_bytes()))
+def test_all_of_smacs_maps_are_there():
+    assert len(smac_maps()) == 23
 
 
-@pytest.mark.skipif(not VECTORS.exists(), reason=f"the smac package's output is not at {VECTORS}")
-@pytest.mark.parametrize("name", map_names())
+@pytest.mark.skipif(not ENCODINGS.exists(), reason=f"smac's output is not at {ENCODINGS}")
+@pytest.mark.parametrize("name", smac_maps())
 def test_matches_the_smac_package(name):
-    # Every vector was computed on the lane's ground, whatever the map.
-    env = SimulatorEnv(load_scenario(name).model_copy(update={"terrain": "lane"}))
-    env.reset()
-    assert len(vectors()[name]) == 4
-    for case in vectors()[name]:
-        units = case["allies"] + case["enemies"]
-        last = (case["last_actions"] or []) + [-1] * len(units)
-        keys = ("x", "y", "hp", "shield", "cooldown_loops", "energy")
-        rows = [[*(unit.get(key, 0) for key in keys), last[i]] for i, unit in enumerate(units)]
-        names = env.unit_types
-        for i, unit in enumerate(units):  # both sides may have the type: the enemy's comes last
-            numbers = [k for k, known in enumerate(names) if known == unit["type"]]
-            rows[i].append(numbers[0 if i < len(case["allies"]) else -1])
-        step = env.set_units(torch.tensor([rows]))
-        np.testing.assert_allclose(step.obs[0], case["obs"], rtol=0, atol=1e-5)
-        np.testing.assert_allclose(step.state[0], case["state"], rtol=0, atol=1e-5)
-        np.testing.assert_array_equal(step.avail_actions[0], case["avail_actions"])
+    errors = encoding_errors(name)
+    assert len(errors) == 4
+    assert max(errors) <= 1e-5
 
 
 @needs_recordings

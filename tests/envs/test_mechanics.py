@@ -19,6 +19,7 @@ from tests.envs.staging import (
     Y,
     act,
     change,
+    slot_at,
     stage,
 )
 from twgq_fast.envs import make_env
@@ -154,9 +155,10 @@ def test_allies_never_fire_unbidden():
 def test_shields_return_ten_seconds_after_the_last_hit():
     env = stage([("marine", 10, 16)], [("stalker", 10, 12)])
     act(env, TARGET)
-    change(env, 0, X, 29)
+    for _ in range(19):
+        change(env, 0, HP, 45)
+        act(env, STOP)
     change(env, 0, HP, 45)
-    act(env, STOP, times=19)
     assert env.units()[0, 1, SHIELD] == 74
     act(env, STOP)
     shield = env.units()[0, 1, SHIELD]
@@ -205,3 +207,66 @@ def test_an_enemy_that_is_shot_from_afar_brings_its_neighbour():
     _, neighbour, stranger = env.units()[0, order, X]
     assert neighbour < 18
     assert stranger.item() == approx(28)
+
+
+def test_the_enemy_keeps_after_a_healer_that_flies_out_of_its_scan():
+    env = stage([("marauder", 17, 17.5), ("medivac", 16, 16)], [("marine", 19, 16)], num_envs=8)
+    act(env, STOP, STOP, times=2)
+    change(env, 1, X, 9)
+    act(env, STOP, STOP, times=8)
+    assert (env.units()[:, 0, HP] == 125).all()
+    assert (env.units()[:, 2, X] < 15.2).all()
+
+
+def test_the_enemys_healer_stays_with_those_who_fight():
+    enemies = [("marine", 15, 16), ("medivac", 18, 16)]
+    env = stage([("marauder", 11, 16)], enemies, goal=(3, 16), num_envs=8)
+    act(env, STOP, times=10)
+    assert (env.units()[:, 1:, X] > 13).all()
+
+
+def test_the_enemy_heals_the_worst_off_first():
+    enemies = [("marine", 23, 16), ("medivac", 24, 16), ("marauder", 27, 16)]
+    env = stage([("marine", 4, 16)], enemies)
+    marine, marauder = slot_at(env, 23), slot_at(env, 27)
+    change(env, marine, HP, 30)
+    change(env, marauder, HP, 60)
+    act(env, STOP, times=4)
+    assert env.units()[0, marine, HP] == 30
+    assert env.units()[0, marauder, HP] > 70
+
+
+def test_a_walker_does_not_move_a_friend_who_is_firing():
+    env = stage([("marine", 9, 16.1), ("marine", 10, 16)], [("marauder", 15, 16)])
+    act(env, EAST, TARGET, times=2)
+    assert env.units()[0, 0, X] > 10.5
+    assert env.units()[0, 1, :2].tolist() == [10, 16]
+
+
+def test_a_structure_stands_its_ground():
+    enemies = [("spine_crawler", 16, 16), ("zealot", 20, 16.1)]
+    env = stage([("marine", 3, 8)], enemies, goal=(10, 16))
+    crawler, zealot = slot_at(env, 16), slot_at(env, 20)
+    act(env, STOP, times=10)
+    assert env.units()[0, crawler, :2].tolist() == [16, 16]
+    assert env.units()[0, zealot, X] < 13
+
+
+def test_the_enemys_goal_can_be_drawn_from_a_line():
+    goal = {"between": [(14, 12), (14, 20)]}
+    env = stage([("marine", 3, 8)], [("zealot", 20, 16)], goal=goal, num_envs=2000)
+    act(env, STOP, times=8)
+    x, y = env.units()[:, 1, :2].T
+    assert (x - 14).abs().max() < 1e-3
+    assert y.quantile(torch.tensor([0, 0.5, 1])).tolist() == approx([12, 16, 20], abs=0.3)
+
+
+@pytest.mark.parametrize(("unit", "steps"), [("colossus", range(2, 6)), ("zealot", range(22, 28))])
+def test_a_tall_unit_climbs_the_cliff_and_others_take_the_ramp(unit, steps):
+    env = stage([("stalker", 16, 20.4)], [(unit, 16, 9)], goal="allies", terrain="plateau")
+    for taken in range(1, 40):
+        act(env, STOP)
+        if env.units()[0, 1, Y] > 12.5 and abs(env.units()[0, 1, X] - 16) < 3:
+            assert taken in steps
+            return
+    pytest.fail("it never came")

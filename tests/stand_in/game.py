@@ -68,8 +68,7 @@ class StandInGame:
         start.playable_area.p1.x, start.playable_area.p1.y = terrain.high
         for image, bits, data in (
             (start.pathing_grid, 1, np.packbits(terrain.walkable)),
-            # smac turns the heights upside down, and Terrain holds them as smac reports them.
-            (start.terrain_height, 8, np.rint(terrain.height[::-1] * 255).astype(np.uint8)),
+            (start.terrain_height, 8, np.rint(terrain.height * 255).astype(np.uint8)),
         ):
             image.size.CopyFrom(start.map_size)
             image.bits_per_pixel, image.data = bits, data.tobytes()

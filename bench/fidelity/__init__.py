@@ -1,0 +1,1 @@
+"""The simulator beside StarCraft II: `python -m bench.fidelity --help`."""
