@@ -73,7 +73,8 @@ def random_play(battles: int) -> None:
 
     rows = []
     for name, real in real_game.RANDOM_PLAY.items():
-        ours = score_script(name, at_random, battles)
+        # Returns under random play vary so much that the better-known maps need more battles.
+        ours = score_script(name, at_random, battles * (4 if real.episodes >= 10 else 1))
         returns = cell(ours.episode_return, real.episode_return, 2)
         rows.append([name, real.episodes, returns, cell(ours.length, real.length, 1)])
     table(["Random actions", "Real episodes", "Return", "Length"], rows)
@@ -106,19 +107,20 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m bench.fidelity", description=__doc__)
     parser.add_argument("--battles", type=int, default=1000, help="for each policy")
     parser.add_argument("--seed", type=int, default=0, help="of the real policies' battles")
-    parser.add_argument("--learning", action="store_true", help="also train QMIX, which is slow")
+    parser.add_argument("--learning", action="store_true", help="train QMIX instead, which is slow")
+    parser.add_argument("--seeds", type=int, default=3, help="training runs on each map")
     parser.add_argument("--jobs", type=int, default=2, help="training runs at once")
     arguments = parser.parse_args()
-    if not real_game.RECORDINGS.is_dir():
+    if not (arguments.learning or real_game.RECORDINGS.is_dir()):
         parser.error(f"the real game's recordings are not at {real_game.RECORDINGS}")
     print(f"Simulator / real game.{MISS} marks a figure outside its tolerance.\n")
+    if arguments.learning:
+        return learning(arguments.seeds, arguments.jobs)
     encodings()
     recorded_steps()
     real_policies(arguments.battles, arguments.seed)
-    random_play(arguments.battles * 4)
+    random_play(arguments.battles)
     reconstructions(arguments.battles)
-    if arguments.learning:
-        learning(3, arguments.jobs)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """How policies fare in the simulator."""
 
+import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -46,7 +47,8 @@ def qmix_curves(maps: list[str], seeds: int, jobs: int) -> np.ndarray:
     configs = [Config(**settings, map=name, seed=seed) for name in maps for seed in range(seeds)]
     curves = []
     with ProcessPoolExecutor(jobs, get_context("spawn")) as pool:
-        for rows, _, _ in pool.map(run, configs):
+        for config, (rows, _, _) in zip(configs, pool.map(run, configs), strict=True):
             steps, wins = np.array([(row["env_steps"], row["test_win_rate"]) for row in rows]).T
             curves.append([wins[np.abs(steps - at).argsort()[:5]].mean() for at in CURVE_STEPS])
+            print(config.map, "seed", config.seed, np.round(curves[-1], 3), file=sys.stderr)
     return 100 * np.reshape(curves, (len(maps), seeds, -1))

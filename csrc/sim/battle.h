@@ -28,6 +28,7 @@ enum Action { kNoAction = -1, kNoOp, kStop, kNorth, kSouth, kEast, kWest, kFirst
 struct UnitType {
   float radius, speed, acceleration;
   float clearance;  // from cliffs
+  Vec turn;         // the cosine and sine of what it can turn in a loop
   float hp, shield, armour, hp_regen;
   float start_energy, max_energy, energy_regen;
   int layer, attributes;  // a tall unit is on both layers

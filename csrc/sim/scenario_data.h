@@ -120,6 +120,8 @@ class ScenarioData {
     type.clearance = number(unit, "footing") - kOverlap;
     type.speed = per_loop(unit, "speed");
     type.acceleration = per_loop(unit, "acceleration") / kLoopsPerSecond;
+    const double turn = per_loop(unit, "turn_rate") * M_PI / 180;
+    type.turn = {float(std::cos(turn)), float(std::sin(turn))};
     type.hp = number(unit, "hp");
     type.shield = number(unit, "shield");
     type.armour = number(unit, "armour");

@@ -10,17 +10,15 @@ constexpr int kMaxObstacles = 8;
 constexpr float kGraze = 0.7f;   // a walker pushes past a body that it would only graze
 constexpr float kTouch = 0.15f;  // bodies this near to colliding count as touching
 constexpr int kHabitLoops = 10;
-// Units turn 1,000 degrees a second, so 62.5 in a loop.
-constexpr float kTurnCos = 0.46175f, kTurnSin = 0.88701f;
 
 // Turns for one loop towards the unit's heading, and says whether that was enough.
 SIM_FN bool turn(Unit& unit) {
-  if (dot(unit.facing, unit.heading) >= kTurnCos) {
+  const Vec most = unit.type->turn;
+  if (dot(unit.facing, unit.heading) >= most.x) {
     unit.facing = unit.heading;
     return true;
   }
-  unit.facing =
-      rotate(unit.facing, kTurnCos, copysignf(kTurnSin, cross(unit.facing, unit.heading)));
+  unit.facing = rotate(unit.facing, most.x, copysignf(most.y, cross(unit.facing, unit.heading)));
   return false;
 }
 

@@ -80,7 +80,8 @@ SIM_FN int best_target(const Scenario& s, const Battle& b, const Bodies& bodies,
 SIM_FN void choose_target(const Scenario& s, Battle& b, const Bodies& bodies, int i) {
   Unit& unit = b.units[i];
   const bool spent = drop_spent_target(b, unit);
-  const bool due = b.loop >= unit.next_scan && unit.strikes_left == 0;
+  // A new target cancels a wind-up, but an attack of several strikes is finished first.
+  const bool due = b.loop >= unit.next_scan && (unit.strikes_left == 0 || is_winding_up(unit));
   if (!due && !spent) return;
   if (due) unit.next_scan = b.loop + kScanPeriod;
   // Nothing outranks a threat that it already has.

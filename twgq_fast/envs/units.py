@@ -94,6 +94,7 @@ class Unit(Record):
     inner_radius: float = Field(1, ge=0.25, le=1)
     speed: float = Field(ge=0, le=8)  # any faster, it could stride over a cliff
     acceleration: PositiveAmount = 1000
+    turn_rate: float = Field(1000, ge=16, le=2880)  # in degrees a second
     # A tall unit can be hit as ground or air, steps over cliffs and ground units, and meets fliers.
     layer: Literal["ground", "air", "tall"] = "ground"
     attributes: tuple[Attribute, ...] = ()

@@ -164,6 +164,7 @@ spine_crawler:
   hp_regen: 0.2734
   radius: 0.875
   speed: 0
+  turn_rate: 360
   attributes: [armoured, biological, structure]
   weapon:
     damage: 25
@@ -182,6 +183,7 @@ hellion:
   radius: 0.625
   inner_radius: 0.5
   speed: 4.25
+  turn_rate: 720
   attributes: [light, mechanical]
   weapon:
     damage: 8
