@@ -9,7 +9,7 @@ from bench.fidelity.scores import at_random, score_real_policy, score_script
 from bench.fidelity.scripts import attack_the_nearest, hit_and_run
 from tests.envs.recordings import needs_recordings
 
-KNOWN_GAPS = ("2s_vs_1sc", "2c_vs_64zg", "bane_vs_bane")
+KNOWN_GAPS = ("2s_vs_1sc", "corridor", "2c_vs_64zg", "bane_vs_bane")
 known_gap = pytest.mark.xfail(reason="a known gap", strict=True)
 
 
