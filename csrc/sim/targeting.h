@@ -45,7 +45,7 @@ SIM_FN bool is_threat(const Unit& other, int i) {
 }
 
 // Enemy `i` prefers the lowest. A fighter takes a threat, then its present target if that is in
-// range or a threat, then the nearest. A healer finishes its patient, then takes the worst off.
+// range, then the nearest. A healer finishes its patient, then takes the worst off.
 SIM_FN float rank(const Battle& b, int i, int j) {
   constexpr float kTier = 1000;  // more than any distance
   const Unit &unit = b.units[i], &other = b.units[j];
@@ -54,9 +54,8 @@ SIM_FN float rank(const Battle& b, int i, int j) {
     const float health = other.hp / other.type->hp;
     return distance + 10 * kTier * (health - ((j == unit.target) & (health < 1)));
   }
-  const bool threat = is_threat(other, i);
-  const bool held = (j == unit.target) & (threat | (distance <= unit.type->range));
-  return distance - kTier * (2 * threat + held);
+  const bool held = (j == unit.target) & (distance <= unit.type->range);
+  return distance - kTier * (2 * is_threat(other, i) + held);
 }
 
 // The best of `known`, which may be anywhere or nobody, and those that enemy `i` notices.
@@ -84,7 +83,7 @@ SIM_FN void choose_target(const Scenario& s, Battle& b, const Bodies& bodies, in
   const bool due = b.loop >= unit.next_scan && (unit.strikes_left == 0 || is_winding_up(unit));
   if (!due && !spent) return;
   if (due) unit.next_scan = b.loop + kScanPeriod;
-  // Nothing outranks a threat that it already has.
+  // It never swaps a threat, even for a nearer one.
   if (unit.target != kNobody && is_threat(b.units[unit.target], i)) return;
   set_target(unit, best_target(s, b, bodies, i, unit.target));
 }

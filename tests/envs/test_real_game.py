@@ -39,7 +39,8 @@ def test_recorded_steps_replay():
 def test_real_policies_keep_their_win_rates_and_lengths():
     gaps = []
     for name, real in POLICIES.items():
-        ours = score_real_policy(name, 500)
+        # As many as the report plays: a few time-outs move the mean length of fewer by 3%.
+        ours = score_real_policy(name, 1000)
         gaps.append(abs(ours.win_rate - real.win_rate))
         assert gaps[-1] <= 0.2, name
         assert real.length is None or ours.length == pytest.approx(real.length, rel=0.1), name
