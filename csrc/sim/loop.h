@@ -69,7 +69,7 @@ SIM_FN void plan(const Scenario& s, const Battle& b, Unit& unit) {
     unit.has_goal = distance > speed * strides;
   }
   const bool walks = (strides > 0) & (type.speed > 0);
-  if (Vec corner; walks && find_corner(s.terrain, type, unit.position, aim, corner)) {
+  if (Vec corner{}; walks && find_corner(s.terrain, type, unit.position, aim, corner)) {
     unit.heading = direction_of(corner - unit.position, unit.heading);
   }
   unit.stance = walks ? Stance::kWalking : has_target ? Stance::kEngaged : Stance::kIdle;
