@@ -15,14 +15,21 @@ from pydantic import (
     model_validator,
 )
 
+from twgq_fast import plugins
 from twgq_fast.errors import UserError, unknown_name
 from twgq_fast.yaml_file import read_yaml
 
 Preset = Literal["fast", "paper", "pymarl2"]
+Algo = Literal["twgq", "qmix", "vdn", "iql", "qplex", "commnet", "dgn", "dicg", "g2anet"]
 PRESETS = Path(__file__).parent / "presets"
 # The settings that shape the networks, and those of the environments that any weights can play in.
 ARCHITECTURE = (
     "algo",
+    "temporal",
+    "graph_agents",
+    "symmetric",
+    "communication",
+    "mixer",
     "hidden_width",
     "temporal_width",
     "dilations",
@@ -30,6 +37,9 @@ ARCHITECTURE = (
     "mixer_width",
     "hypernet_width",
 )
+# The paper's receptive fields, as the dilations that come nearest.
+RECEPTIVE_FIELDS = {4: (1,), 8: (1, 2), 16: (1, 2, 4), 32: (1, 2, 4, 8)}
+_GRAPH_SETTINGS = ("temporal", "receptive_field", "graph_agents", "symmetric")
 FAULT_SETTINGS = ("launch_timeout", "reset_timeout", "step_timeout", "launch_attempts")
 ENV_SETTINGS = ("env_args", "episode_limit", "reward_regeneration", "num_envs", *FAULT_SETTINGS)
 
@@ -73,7 +83,7 @@ class Config(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     map: Annotated[str, BeforeValidator(_path)]
-    algo: Literal["twgq", "qmix"] = "twgq"
+    algo: Algo = "twgq"
     env: Literal["sim", "smac", "smacv2", "pettingzoo", "factory"] = "sim"
     preset: Preset = "fast"
     steps: Count = 2_050_000
@@ -100,6 +110,13 @@ class Config(BaseModel):
     num_envs: Annotated[Count, Field(le=4096)] | None = None
     sync: bool = False
     max_policy_lag: Annotated[Integer, Field(ge=0)] = 16
+
+    temporal: str = "tcn"
+    receptive_field: Integer | None = None
+    graph_agents: Literal["all", "living", "visible"] = "all"
+    symmetric: bool = False
+    communication: str | None = None
+    mixer: str | None = None
 
     hidden_width: Width = 64
     temporal_width: Width = 64
@@ -130,6 +147,8 @@ class Config(BaseModel):
     test_interval: Count = 10_000
     test_episodes: Count = 32
 
+    wandb_project: str | None = None
+
     stored_scenario: StoredScenario | None = None
 
     def __init__(self, /, **settings: Any) -> None:
@@ -142,6 +161,18 @@ class Config(BaseModel):
     def backend(self) -> Literal["torch", "triton"] | None:
         """`kernels` as the ops take it."""
         return None if self.kernels == "auto" else self.kernels
+
+    @property
+    def has_graph(self) -> bool:
+        return self.algo == "twgq"
+
+    def module(self, kind: str) -> str | None:
+        """The name of the run's "temporal", "communication" or "mixer" module, if it has one."""
+        if kind == "temporal":
+            return self.temporal if self.has_graph else None
+        if self.algo in plugins.BUILT_IN[kind] and self.algo != "qmix":
+            return self.algo
+        return self.communication if kind == "communication" else self.mixer or "qmix"
 
     @model_validator(mode="before")
     @classmethod
@@ -159,9 +190,16 @@ class Config(BaseModel):
             # Replay should start with the policy's own play, not random play.
             end = cls.model_fields["epsilon_end"].default
             defaults["epsilon_start"] = (defaults | given).get("epsilon_end", end)
+        for field, dilations in RECEPTIVE_FIELDS.items():
+            if given.get("receptive_field") in (field, str(field)):
+                defaults["dilations"] = dilations
         return defaults | given
 
-    @field_validator("algo", "env", "preset", "precision", "kernels", "optimizer", mode="before")
+    @field_validator(
+        *("algo", "env", "preset", "precision", "kernels", "optimizer", "graph_agents"),
+        *plugins.BUILT_IN,
+        mode="before",
+    )
     @classmethod
     def _any_letter_case(cls, value: Any) -> Any:
         return value.lower() if isinstance(value, str) else value
@@ -173,6 +211,27 @@ class Config(BaseModel):
                 f"replay_episodes is {self.replay_episodes}, too few to fill a batch; "
                 f"the nearest valid value is batch_size, {self.batch_size}"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _suits_algo(self) -> Self:
+        for kind in plugins.BUILT_IN:
+            if (name := getattr(self, kind)) is not None:
+                plugins.check_name(kind, name)
+        for key in () if self.has_graph else _GRAPH_SETTINGS:
+            if getattr(self, key) != Config.model_fields[key].default:
+                raise ValueError(f"{key} is for twgq's graph, which {self.algo} does not have")
+        if self.communication is not None and self.algo not in plugins.BUILT_IN["mixer"]:
+            raise ValueError(f"{self.algo} has its own communication; set algo to qmix")
+        if self.mixer not in (None, self.module("mixer")):
+            raise ValueError(f"{self.algo} has its own mixer; set algo to qmix")
+        if (field := self.receptive_field) is not None:
+            if field not in RECEPTIVE_FIELDS:
+                raise ValueError(f"receptive_field is {field}; choose 4, 8, 16 or 32, or dilations")
+            if self.temporal != "tcn":
+                raise ValueError(f"receptive_field is for tcn, but temporal is {self.temporal}")
+            if self.dilations != RECEPTIVE_FIELDS[field]:
+                raise ValueError("receptive_field and dilations say different things; drop one")
         return self
 
     @model_validator(mode="after")

@@ -1,6 +1,7 @@
 """Merging the command line's sources of settings into one Config."""
 
 from collections.abc import Mapping, Sequence
+from itertools import permutations
 from os.path import isfile
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,9 @@ def typed_settings(options: Mapping[str, object], assignments: Sequence[str]) ->
 def merge(settings: Mapping[Any, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """`settings` with `changes`, in which a key such as `env_args.step_mul` reaches inside one."""
     merged = {str(key): value for key, value in settings.items()}
+    for key, other in permutations(("receptive_field", "dilations")):
+        if key in changes:  # two ways to say one thing
+            merged.pop(other, None)
     for key, value in changes.items():
         outer, _, inner = key.partition(".")
         if inner:

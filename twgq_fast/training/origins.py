@@ -31,6 +31,7 @@ CHANGEABLE = (
     *FAULT_SETTINGS,
     "checkpoint_seconds",
     "checkpoint_replay",
+    "wandb_project",
 )
 
 

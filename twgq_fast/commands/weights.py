@@ -1,0 +1,75 @@
+"""`twgq eval` and `twgq export`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from twgq_fast.commands.shared import (
+    DEVICE_HELP,
+    Env,
+    NumEnvs,
+    assignments_option,
+    describe_score,
+    load,
+    setting,
+)
+
+
+def evaluate(
+    path: Annotated[
+        Path,
+        Argument(metavar="PATH", help="A run folder, a checkpoint, or PyMARL's agent.th."),
+    ],
+    map_name: Annotated[
+        str | None,
+        setting("--map", "MAP", "A map or file of the same sizes (default: the run's)."),
+    ] = None,
+    env: Env = None,
+    episodes: Annotated[int, Option(metavar="N", min=1, help="Episodes to play.")] = 200,
+    seed: Annotated[int, Option(metavar="S", help="The battles' seed.")] = 0,
+    device: Annotated[str, setting("--device", "DEVICE", DEVICE_HELP)] = "auto",
+    num_envs: NumEnvs = None,
+    assignments: Annotated[
+        list[str] | None,
+        assignments_option("An environment's setting, such as env_args.difficulty=9."),
+    ] = None,
+    save_replay: Annotated[
+        Path | None, Option(metavar="FILE", help="A new file for StarCraft II's replay.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+) -> None:
+    """Play greedy episodes with trained weights."""
+    from twgq_fast.settings import typed_settings
+
+    result = load("evaluate")(
+        path,
+        episodes=episodes,
+        map_name=map_name,
+        env=env,
+        seed=seed,
+        device=device,
+        settings=typed_settings({"num_envs": num_envs}, assignments or []),
+        save_replay=save_replay,
+    )
+    line = f"{result['algo']} on {result['map']}: {describe_score(result, episodes)}"
+    if save_replay is not None:
+        line += f"\nReplay saved in {save_replay}"
+    print(json.dumps(result) if as_json else line)
+
+
+def export(
+    path: Annotated[Path, Argument(metavar="PATH", help="A run folder or one of its checkpoints.")],
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="PyMARL's checkpoint_path (default: pymarl in the run folder)."),
+    ] = None,
+) -> None:
+    """Write a QMIX run's weights for PyMARL."""
+    written = load("export")(path, out)
+    print(
+        f"Saved {written.agent}, with mixer.th and opt.th\n"
+        f"To evaluate in PyMARL:\n  {written.pymarl_command}\n"
+        f"In EPyMARL:\n  {written.epymarl_command}"
+    )
