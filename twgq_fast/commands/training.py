@@ -15,11 +15,15 @@ from twgq_fast.commands.shared import (
     DEVICE_HELP,
     Env,
     NumEnvs,
+    Plugins,
     assignments_option,
     describe_score,
     load,
     setting,
 )
+from twgq_fast.plugins import load_plugins
+
+ALGO_HELP = "twgq (default), qmix, vdn, iql, qplex, commnet, dgn, dicg or g2anet."
 
 
 def train(
@@ -27,7 +31,7 @@ def train(
         str | None,
         setting("--map", "MAP", "A map such as MMM2, a scenario file or a PettingZoo module."),
     ] = None,
-    algo: Annotated[str | None, setting("--algo", "ALGO", "twgq (default) or qmix.")] = None,
+    algo: Annotated[str | None, setting("--algo", "ALGO", ALGO_HELP)] = None,
     env: Env = None,
     preset: Annotated[
         str | None, setting("--preset", "PRESET", "fast (default), paper or pymarl2.")
@@ -49,6 +53,7 @@ def train(
     init_from: Annotated[
         str | None, setting("--init-from", "DIR", "Start from a run's or a checkpoint's weights.")
     ] = None,
+    plugins: Plugins = None,
 ) -> None:
     """Train a team and write a run folder."""
     from twgq_fast.settings import gather_config
@@ -65,6 +70,7 @@ def train(
         "sync": sync or None,
         "init_from": init_from,
     }
+    load_plugins(plugins)
     settings = gather_config(config, options, assignments or [])
     _follow(partial(load("train"), settings, out))
 
@@ -79,11 +85,13 @@ def resume(
     assignments: Annotated[
         list[str] | None, assignments_option("A setting that the saved state does not depend on.")
     ] = None,
+    plugins: Plugins = None,
 ) -> None:
     """Go on with a run from its latest saved state."""
     from twgq_fast.settings import typed_settings
 
     options = {"steps": steps, "num_envs": num_envs, "device": device}
+    load_plugins(plugins)
     settings = typed_settings(options, assignments or [])
     _follow(partial(load("resume"), folder, settings=settings))
 
@@ -94,9 +102,8 @@ def _follow(run: Callable[..., dict[str, Any]]) -> None:
     with interrupts.caught() as (stop, signals), closing(ProgressDisplay()) as display:
         summary = run(observer=display, stop=stop)
     folder, is_unfinished = summary["run_folder"], summary["status"] == "interrupted"
-    score = (
-        f": {describe_score(summary, summary['test_episodes'])}" if summary["test_episodes"] else ""
-    )
+    episodes = summary["test_episodes"]
+    score = f": {describe_score(summary, episodes)}" if episodes else ""
     print(
         f"{'Interrupted' if is_unfinished else 'Finished'} after {summary['env_steps']:,} steps "
         f"and {summary['wall_seconds']:.1f} s{score}\nSaved in {folder}"

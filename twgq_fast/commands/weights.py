@@ -10,11 +10,13 @@ from twgq_fast.commands.shared import (
     DEVICE_HELP,
     Env,
     NumEnvs,
+    Plugins,
     assignments_option,
     describe_score,
     load,
     setting,
 )
+from twgq_fast.plugins import load_plugins
 
 
 def evaluate(
@@ -39,10 +41,12 @@ def evaluate(
         Path | None, Option(metavar="FILE", help="A new file for StarCraft II's replay.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+    plugins: Plugins = None,
 ) -> None:
     """Play greedy episodes with trained weights."""
     from twgq_fast.settings import typed_settings
 
+    load_plugins(plugins)
     result = load("evaluate")(
         path,
         episodes=episodes,
@@ -65,8 +69,10 @@ def export(
         Path | None,
         Option(metavar="DIR", help="PyMARL's checkpoint_path (default: pymarl in the run folder)."),
     ] = None,
+    plugins: Plugins = None,
 ) -> None:
-    """Write a QMIX run's weights for PyMARL."""
+    """Write weights for PyMARL, of a method whose agents do not communicate."""
+    load_plugins(plugins)
     written = load("export")(path, out)
     print(
         f"Saved {written.agent}, with mixer.th and opt.th\n"

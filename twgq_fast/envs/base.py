@@ -21,6 +21,11 @@ class EnvSpec:
     episode_limit: int
     bounded: bool  # features stay near [-1, 1], so replay may hold them in half precision
     timeout_is_terminal: bool  # SMAC's convention: no value is bootstrapped past the time limit
+    # The rest say where SMAC keeps what some methods need, and are None where that is unknown.
+    health_at: int | None = None  # the observation's entry that is positive while its agent lives
+    teammates_at: int | None = None  # where its blocks for the other agents begin, in their order
+    teammate_dim: int | None = None  # a block's entries, of which the first is 1 for one in sight
+    ally_state_dim: int | None = None  # the state begins with so many entries for each agent
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

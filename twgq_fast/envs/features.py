@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from twgq_fast.envs.layout import Layout
 
@@ -18,6 +19,11 @@ class Blocks:
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(f"{group}.{name}" for group, names in self.groups.items() for name in names)
+
+    def start(self, group: str) -> int:
+        """The index of a group's first entry."""
+        before = takewhile(lambda other: other != group, self.groups)
+        return sum(len(self.groups[other]) for other in before)
 
 
 def numbered(stem: str, count: int) -> list[str]:

@@ -66,6 +66,9 @@ class SimulatorEnv:
         self.threads = min(checked_integer("threads", threads, 1, 1024), self.num_envs)
         self.unit_types = tuple(kind.name for kind in layout.kinds)
         self._battles = _sim.Simulator(layout, self.num_envs, seed, self.threads)
+        obs, state = obs_blocks(layout), state_blocks(layout, self._battles.n_actions)
+        self._obs_blocks, self._state_blocks = obs, state
+        has_teammates = self._battles.n_agents > 1
         self.spec = EnvSpec(
             n_agents=self._battles.n_agents,
             n_actions=self._battles.n_actions,
@@ -74,18 +77,22 @@ class SimulatorEnv:
             episode_limit=scenario.episode_limit,
             bounded=True,
             timeout_is_terminal=True,
+            health_at=obs.start("own"),
+            teammates_at=obs.start("teammate_0" if has_teammates else "own"),
+            teammate_dim=len(obs.groups["teammate_0"]) if has_teammates else 1,
+            ally_state_dim=len(state.groups["ally_0"]),
         )
         self.idle_seconds, self._idle_from = 0.0, math.inf
 
     @functools.cached_property
     def obs_names(self) -> tuple[str, ...]:
         """A name for each entry of an observation, such as "enemy_0.health"."""
-        return obs_blocks(self._layout).names
+        return self._obs_blocks.names
 
     @functools.cached_property
     def state_names(self) -> tuple[str, ...]:
         """A name for each entry of the state."""
-        return state_blocks(self._layout, self.spec.n_actions).names
+        return self._state_blocks.names
 
     def reset(self) -> Step:
         """Start a new episode in every battle. The random streams carry on."""
