@@ -95,7 +95,7 @@ class SteppedAgent(nn.Module):
         super().__init__()
         self.agent = agent
 
-    def forward(self, inputs: Tensor) -> Tensor:
+    def forward(self, inputs: Tensor, noise: None = None) -> Tensor:
         """[B, T, N, I] -> Q-values [B, T, N, A]"""
         agent, graph = self.agent, self.agent.graph
         episodes, _, agents, _ = inputs.shape
@@ -112,7 +112,7 @@ class SteppedAgent(nn.Module):
                 taps = [history[-1 - j * layer.dilation] for j in range(3)]
                 u = u + layer.residual(F.relu(layer.conv(torch.cat(taps, dim=-1))))
             f = F.relu(agent.phi_obs(x))
-            f = torch.cat([f, graph(f, torch.sigmoid(graph.phi_w(u)))], dim=-1)
+            f = torch.cat([f, graph(f, torch.sigmoid(graph.phi_w(u)), x)], dim=-1)
             h = torch.gru_cell(f.flatten(0, 1), h, *agent.psi_gru.all_weights[0])
             q.append(agent.phi_q(h).unflatten(0, (episodes, agents)))
         return torch.stack(q, dim=1)
@@ -129,7 +129,7 @@ class TunedAgent(nn.Module):
         super().__init__()
         self.agent, self.recurrence = agent, recurrence
 
-    def forward(self, inputs: Tensor) -> Tensor:
+    def forward(self, inputs: Tensor, noise: None = None) -> Tensor:
         """[B, T, N, I], best with time outermost in memory -> Q-values [B, T, N, A]"""
         agent, graph = self.agent, self.agent.graph
         x = inputs.transpose(0, 1)

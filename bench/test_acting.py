@@ -32,9 +32,8 @@ def test_acting(race, device, map_name, contender):
 
     def step_reference():
         """With no cache, the temporal layers run again over their receptive field."""
-        f = reference.phi_obs(inputs).relu()
-        g = reference.graph(f, reference.graph.edge_weights(history)[:, -1])
-        h, _ = reference.psi_gru(torch.cat([f, g], dim=-1).flatten(0, 1)[None], hidden)
+        f = reference.before_gru(inputs, reference.graph.edge_weights(history)[:, -1])
+        h, _ = reference.psi_gru(f.flatten(0, 1)[None], hidden)
         return reference.phi_q(h).view(envs, spec.n_agents, -1)
 
     def step_ours():

@@ -1,4 +1,4 @@
-"""The QMIX update in plain PyTorch on padded batches: the fast learner's check and baseline."""
+"""The update in plain PyTorch on padded batches: the fast learner's check and baseline."""
 
 import copy
 from collections.abc import Sequence
@@ -10,7 +10,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from twgq_fast.config import Config
 from twgq_fast.envs.base import EnvSpec
-from twgq_fast.models.reference import ReferenceAgent, ReferenceMixer
+from twgq_fast.models.reference import ReferenceAgent, ReferenceQplex
+from twgq_fast.models.reference.mixers import mixer_module
 from twgq_fast.training.episode import Episode
 
 
@@ -62,24 +63,48 @@ def pad_episodes(episodes: Sequence[Episode], dtype: torch.dtype = torch.float32
 
 
 def reference_targets(batch: PaddedBatch, z: Tensor, gamma: float, td_lambda: float) -> Tensor:
-    """G(t) = r(t) + γ (1 − d(t)) ((1 − λ) Z(t+1) + λ G(t+1)), from next values `z` [B, T]."""
-    discount = gamma * (1 - batch.terminal)
-    targets = batch.reward + discount * z
+    """G(t) = r(t) + γ (1 − d(t)) ((1 − λ) Z(t+1) + λ G(t+1)), from next values `z`.
+
+    `z` and the result are both [B, T], or both [B, T, K].
+    """
+    shape = (*z.shape[:2], 1)[: z.ndim]
+    reward, terminal, filled = (x.view(shape) for x in (batch.reward, batch.terminal, batch.filled))
+    discount = gamma * (1 - terminal)
+    targets = reward + discount * z
     if td_lambda > 0:
         for t in reversed(range(z.shape[1] - 1)):
             # An episode's last transition has no later return, and keeps its one-step target.
-            surplus = batch.filled[:, t + 1] * (targets[:, t + 1] - z[:, t])
+            surplus = filled[:, t + 1] * (targets[:, t + 1] - z[:, t])
             targets[:, t] += discount[:, t] * td_lambda * surplus
     return targets
 
 
+def _available(q: Tensor, avail_actions: Tensor) -> Tensor:
+    return q.masked_fill(~avail_actions, -9_999_999)
+
+
+def _mixed(
+    mixer: nn.Module, q: Tensor, actions: Tensor, state: Tensor, avail_actions: Tensor
+) -> tuple[Tensor, Tensor | float]:
+    """The values [B, T, K] of `actions` under `q` [B, T, N, A], and each step's penalty [B, T].
+
+    K is 1, for the team, but N in IQL.
+    """
+    chosen = q.gather(-1, actions[..., None]).squeeze(-1)
+    if isinstance(mixer, ReferenceQplex):
+        values, penalty = mixer(chosen, state, _available(q, avail_actions).amax(-1), actions)
+    else:
+        values, penalty = mixer(chosen, state), 0.0
+    return torch.atleast_3d(values), penalty
+
+
 class ReferenceLearner(nn.Module):
-    """Double Q-learning of the team value."""
+    """Double Q-learning of the team's value, or in IQL of each agent's."""
 
     def __init__(self, spec: EnvSpec, config: Config) -> None:
         super().__init__()
         self.config = config
-        self.agent, self.mixer = ReferenceAgent(spec, config), ReferenceMixer(spec, config)
+        self.agent, self.mixer = ReferenceAgent(spec, config), mixer_module(spec, config)
         self.target_agent, self.target_mixer = copy.deepcopy((self.agent, self.mixer))
         self.trained = [*self.agent.parameters(), *self.mixer.parameters()]
         self.optimizer = (
@@ -88,21 +113,19 @@ class ReferenceLearner(nn.Module):
             else torch.optim.RMSprop(self.trained, config.learning_rate, alpha=0.99, eps=1e-5)
         )
 
-    def forward(self, batch: PaddedBatch) -> Tensor:
-        """The loss."""
-        config = self.config
-        q = self.agent(batch.inputs)
-        chosen = q[:, :-1].gather(-1, batch.actions[..., None]).squeeze(-1)
-        q_total = self.mixer(chosen, batch.state[:, :-1])
+    def forward(self, batch: PaddedBatch, noise: Tensor | None = None) -> Tensor:
+        """The loss. `noise` [B, T + 1, N, N] is for G2ANet's online gates; the target has none."""
+        config, state, avail = self.config, batch.state, batch.avail_actions
+        q = self.agent(batch.inputs, noise)
+        values, penalty = _mixed(self.mixer, q[:, :-1], batch.actions, state[:, :-1], avail[:, :-1])
         with torch.no_grad():
             target_q = self.target_agent(batch.inputs)[:, 1:]
             chooser = q[:, 1:] if config.double_q else target_q
-            best = chooser.masked_fill(~batch.avail_actions[:, 1:], -9_999_999).argmax(-1)
-            best_q = target_q.gather(-1, best[..., None]).squeeze(-1)
-            z = self.target_mixer(best_q, batch.state[:, 1:])
+            best = _available(chooser, avail[:, 1:]).argmax(-1)
+            z, _ = _mixed(self.target_mixer, target_q, best, state[:, 1:], avail[:, 1:])
             targets = reference_targets(batch, z, config.gamma, config.td_lambda)
-        squares = batch.filled * (q_total - targets) ** 2
-        return config.loss_scale * squares.sum() / batch.filled.sum()
+        losses = config.loss_scale * (values - targets).square().mean(-1) + penalty
+        return (batch.filled * losses).sum() / batch.filled.sum()
 
     def descend(self, loss: Tensor) -> None:
         self.optimizer.zero_grad()
