@@ -8,7 +8,6 @@ import torch
 from bench.workloads import LONGEST, spec_of
 from tests.synthetic import reference_twin, relative_error
 from twgq_fast import Config
-from twgq_fast.models.agent import input_width
 from twgq_fast.models.networks import Networks
 from twgq_fast.training import environments, hardware
 from twgq_fast.training.acting_check import check_acting
@@ -24,7 +23,7 @@ def test_acting(race, device, map_name, contender):
     networks = Networks(spec, config)
     reference = reference_twin(networks, spec, config).agent.to(device)
     agent = networks.agent.to(device)
-    history = torch.rand(envs, 15, spec.n_agents, input_width(spec), device=device)
+    history = torch.rand(envs, 15, spec.n_agents, spec.input_dim, device=device)
     slots, memory = torch.arange(envs, device=device), agent.new_memory(envs)
     for inputs in history.unbind(1)[:-1]:
         agent.step(inputs, slots, memory)

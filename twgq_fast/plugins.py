@@ -7,7 +7,8 @@ someone else's run cannot run their code.
 import runpy
 import sys
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -63,18 +64,26 @@ def load_plugins(files: Iterable[Path] | None) -> None:
         path = file.resolve()
         if str(path.parent) not in sys.path:
             sys.path.append(str(path.parent))
-        try:
+        with blamed(f"the plugin {file}"):
             runpy.run_path(str(path), run_name=str(path.with_suffix("")))
-        except UserError as error:
-            raise UserError(f"{file}: {error}") from None
-        except Exception as error:
-            raise UserError(f"the plugin {file} failed{describe_failure(error)}") from error
 
 
-def describe_failure(error: Exception) -> str:
-    """The end of a message about `error`, with the last line that is neither ours nor torch's."""
-    frames = traceback.extract_tb(error.__traceback__)
-    foreign = ("site-packages", "twgq_fast", "twgq_kernels", "<frozen runpy>")
-    own = [f for f in frames if not set(foreign) & set(Path(f.filename).parts)]
-    where = f" at {own[-1].filename}, line {own[-1].lineno}" if own else ""
-    return f"{where}: {type(error).__name__}: {error}"
+@contextmanager
+def blamed(culprit: str) -> Iterator[None]:
+    """Report a failure in the block as the `culprit`'s, with the last line of the user's code."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        libraries = {
+            "site-packages",
+            "twgq_fast",
+            "twgq_kernels",
+            "contextlib.py",
+            "<frozen runpy>",
+        }
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if libraries.isdisjoint(Path(frame.filename).parts)]
+        where = f" at {own[-1].filename}, line {own[-1].lineno}" if own else ""
+        raise UserError(f"{culprit} failed{where}: {type(error).__name__}: {error}") from error

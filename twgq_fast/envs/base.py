@@ -27,6 +27,11 @@ class EnvSpec:
     teammate_dim: int | None = None  # a block's entries, of which the first is 1 for one in sight
     ally_state_dim: int | None = None  # the state begins with so many entries for each agent
 
+    @property
+    def input_dim(self) -> int:
+        """An agent reads its observation, then its last action and its id as one-hots."""
+        return self.obs_dim + self.n_actions + self.n_agents
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Step:

@@ -59,7 +59,7 @@ class SimulatorEnv:
     ) -> None:
         self.num_envs = checked_integer("num_envs", num_envs, 1, MAX_ENVS)
         seed = checked_seed(seed)
-        self._layout = layout = lay_out(scenario)
+        layout = lay_out(scenario)
         if threads is None:
             worthwhile = self.num_envs * len(layout.spawns) // _UNITS_PER_THREAD
             threads = max(1, min(available_cores(), worthwhile))

@@ -5,8 +5,9 @@ from torch import nn
 
 from twgq_fast.config import Config
 from twgq_fast.envs.base import EnvSpec
+from twgq_fast.models import catalog
 from twgq_fast.models.agent import Agent
-from twgq_fast.models.mixer import QMixer
+from twgq_fast.models.parts import Mixer
 
 
 class Networks(nn.Module):
@@ -17,4 +18,6 @@ class Networks(nn.Module):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.agent = Agent(spec, config)
-            self.mixer = QMixer(spec, config)
+            mixer = catalog.build(Mixer, spec, config)
+        assert mixer is not None
+        self.mixer = mixer

@@ -92,12 +92,11 @@ class Window:
         self._statistics.copy_(state["statistics"])
 
 
-def edge_metrics(logits: Tensor) -> dict[str, float]:
-    """Statistics of the weights between different agents, from their `logits` [S, N, N]."""
-    if logits.shape[-1] < 2:
+def edge_metrics(edges: Tensor) -> dict[str, float]:
+    """Statistics of the weights `edges` [S, N, N] between different agents."""
+    if edges.shape[-1] < 2:
         return {}
-    others = ~torch.eye(logits.shape[-1], dtype=torch.bool, device=logits.device)
-    weights = logits[:, others].float().sigmoid()
+    weights = edges[:, ~torch.eye(edges.shape[-1], dtype=torch.bool, device=edges.device)]
     return {
         "edge_weight_mean": weights.mean().item(),
         "edge_weight_std": weights.std().item(),

@@ -55,7 +55,7 @@ class Player:
         self.env, self.lane, self._recorder = env, lane, recorder
         agent = copy.deepcopy(agent).requires_grad_(False)
         self._weights = flatten_parameters(agent)
-        self._policy = Policy(agent, env.spec, env.num_envs + spare)
+        self._policy = Policy(agent, env.spec, env.num_envs + spare, explores=recorder is not None)
 
     @property
     def idle_seconds(self) -> float:

@@ -39,8 +39,8 @@ class Policy:
     Given tensors, it never waits for their device.
     """
 
-    def __init__(self, agent: Agent, spec: EnvSpec, slots: int) -> None:
-        self._agent, self._memory = agent, agent.new_memory(slots)
+    def __init__(self, agent: Agent, spec: EnvSpec, slots: int, *, explores: bool = False) -> None:
+        self._agent, self._memory = agent, agent.new_memory(slots, explores=explores)
         device = self._memory.hidden.device
         self._last_actions = Buffer(
             torch.zeros(slots, spec.n_agents, spec.n_actions, device=device)
@@ -68,7 +68,4 @@ class Policy:
 
     def memory(self) -> dict[str, Tensor]:
         """All that the slots carry from step to step. Writing to the tensors changes it."""
-        tensors = {"hidden": self._memory.hidden, "last_actions": self._last_actions.tensor}
-        if (cache := self._memory.cache) is not None:
-            tensors |= {"ring": cache.ring, "count": cache.count}
-        return tensors
+        return self._memory.tensors() | {"last_actions": self._last_actions.tensor}

@@ -15,9 +15,9 @@ from twgq_fast.envs import make_env
 from twgq_fast.envs.base import EnvSpec
 from twgq_fast.envs.scenario import map_names
 from twgq_fast.errors import UserError
-from twgq_fast.models.agent import Agent, input_width
+from twgq_fast.models.agent import Agent
 from twgq_fast.models.layers import Dense
-from twgq_fast.models.memory import Memory
+from twgq_fast.models.memory import Memory, State
 
 OUR_NAMES = {
     "fc1.weight": "encoder.weight",
@@ -58,8 +58,9 @@ class FeedForwardAgent(Agent):
     def step(self, inputs: Tensor, slots: Tensor, memory: Memory) -> Tensor:
         return self.head(self.middle(self.encoder(inputs)))
 
-    def new_memory(self, slots: int) -> Memory:
-        return Memory(self.head.weight.new_zeros(slots, self.agents, 1), None, torch.float32)
+    def new_memory(self, slots: int, *, explores: bool = False) -> Memory:
+        hidden = self.head.weight.new_zeros(slots, self.spec.n_agents, 1)
+        return Memory(hidden, State(), torch.float32)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +91,7 @@ class PymarlAgent:
         # Our agent always has both parts. Zero weights make it deaf to one that PyMARL's lacked.
         present = torch.tensor([True, *self._layout(spec, config.map)])
         sizes = torch.tensor([spec.obs_dim, spec.n_actions, spec.n_agents])
-        encoder = read.new_zeros(len(read), input_width(spec))
+        encoder = read.new_zeros(len(read), spec.input_dim)
         encoder[:, present.repeat_interleave(sizes)] = read
         weights, names = self.weights | {"fc1.weight": encoder}, _names(self.weights)
         kind = Agent if names is OUR_NAMES else FeedForwardAgent

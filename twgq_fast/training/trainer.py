@@ -87,9 +87,11 @@ class Trainer:
 
     def edge_metrics(self) -> dict[str, float]:
         """Of the latest batch, which may be from before the run was resumed."""
-        logits = self.learner.edge_logits
+        logits, graph = self.learner.edge_logits, self.learner.networks.agent.graph
+        if logits is None or graph is None:
+            return self._saved_edges
         # Idle rows come last, so the first rows are all real.
-        return self._saved_edges if logits is None else edge_metrics(logits[: self._replayed])
+        return edge_metrics(graph.strengths(logits[: self._replayed].float()))
 
     def state_dict(self) -> dict[str, Any]:
         """Everything but the weights and replay's episodes. It holds until the next `advance`."""
