@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import permutations
-from os.path import isfile
+from os.path import exists  # Path's raises an error for a name that is too long
 from pathlib import Path
 from typing import Any
 
@@ -58,12 +58,15 @@ def gather_config(
     config = Config(**merge(saved, typed))
     if file is None or "map" in typed or config.env != "sim":
         return config
-    return config.model_copy(update={"map": _beside(file, config.map)})
+    return config.model_copy(update={"map": map_beside(file, config.map)})
 
 
-def _beside(file: Path, map_name: str) -> str:
-    """A config file's scenario lies beside that file, or failing that in the working folder."""
-    path = file.parent / map_name
-    if not is_scenario_file(map_name) or map_name.startswith("~"):
-        return map_name
-    return map_name if isfile(map_name) and not isfile(path) else str(path)  # noqa: PTH113
+def beside(file: Path, name: str) -> str:
+    """What `file` names lies beside that file, or failing that in the working folder."""
+    path = file.parent / name
+    is_elsewhere = name.startswith("~") or (exists(name) and not exists(path))  # noqa: PTH110
+    return name if is_elsewhere else str(path)
+
+
+def map_beside(file: Path, map_name: str) -> str:
+    return beside(file, map_name) if is_scenario_file(map_name) else map_name
