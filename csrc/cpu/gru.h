@@ -44,8 +44,7 @@ void expect_step(const Sequence* group, int count, int64_t offset, int columns, 
 }
 
 // `gates` [S, N, 3H] is the input's share of r, z and n, and `weight` is [3H, H]. `initial` is
-// None or float [episodes * N, H], and `out` float [S, N, H]. `saved` is None or [S * N, 5H], for
-// r, z, n, the state's share of n, and the state before.
+// None or float [episodes * N, H], and `out` float [S, N, H]. `saved` is None or [S * N, 5H].
 void gru(In gates, Ints lengths, In weight, In bias, In initial, Out saved, Out out, int threads) {
   const int agents = gates.size[1], H = weight.size[1];
   const Layer layer(pack(weight, 1), (const float*)bias.data);
@@ -66,29 +65,12 @@ void gru(In gates, Ints lengths, In weight, In bias, In initial, Out saved, Out 
         expect_step(group, rows.count, t * int64_t{agents}, 3 * H, inputs);
         expect_step(group, rows.count, t * int64_t{agents}, H, states);
         product(rows, layer.weight, {layer.bias.data, 0}, sums);
-        // A pass of its own, since a shorter chain of operations overlaps better with the next.
+        const auto row = [&](int i) { return group[i].first_row + int64_t{t} * agents; };
+        const auto input = [&](int i) { return [x = inputs[row(i)]](int j) { return load(x + j); }; };
+        for (int i = 0; i < rows.count; ++i) open_gates(H, input(i), sums[i]);
         for (int i = 0; i < rows.count; ++i) {
-          const T* x = inputs[group[i].first_row + int64_t{t} * agents];
-          float* s = sums[i];
-          for (int j = 0; j < 2 * H; j += kLanes) store(s + j, sigmoid(load(x + j) + load(s + j)));
-        }
-        for (int i = 0; i < rows.count; ++i) {
-          const int64_t row = group[i].first_row + int64_t{t} * agents;
-          const T* x = inputs[row];
-          T *keep = kept ? kept[row] : nullptr, *next = operand[i];
-          float *s = sums[i], *h_row = state[i], *to = states[row];
-          for (int j = 0; j < H; j += kLanes) {
-            const Vec r = load(s + j), z = load(s + H + j), share = load(s + 2 * H + j);
-            const Vec n = 2.0f * sigmoid(load(x + 2 * H + j) + r * share, 2) - 1.0f;
-            const Vec before = load(h_row + j), h = n + z * (before - n);
-            store(h_row + j, h);
-            store(next + j, h);
-            store(to + j, h);
-            if (!keep) continue;
-            const Vec parts[] = {r, z, n, share, before};
-#pragma GCC unroll 5
-            for (int part = 0; part < 5; ++part) store(keep + part * H + j, parts[part]);
-          }
+          advance_cell(H, input(i), sums[i], state[i], operand[i], kept ? kept[row(i)] : nullptr,
+                       [to = states[row(i)]](int j, Vec h) { store(to + j, h); });
         }
       }
     });
@@ -115,25 +97,9 @@ void gru_backward(Ints lengths, In weight, In saved, In grad, Out d_gates, Out d
         rows.count = before.count;
         for (int i = 0; i < rows.count; ++i) {
           const int64_t row = group[i].first_row + int64_t{t} * agents;
-          const T* keep = kept[row];
-          const float* from = given[row];
-          T *d_input = d_inputs[row], *d_state = d_sums[i];
-          float* carried = carry[i];
-          before.at[0][i] = keep + 4 * H;
-          for (int j = 0; j < H; j += kLanes) {
-            const Vec r = load(keep + j), z = load(keep + H + j), n = load(keep + 2 * H + j);
-            const Vec dh = load(from + j) + load(carried + j);
-            const Vec dn = dh * (1.0f - z) * (1.0f - n * n);
-            const Vec dz = dh * (load(keep + 4 * H + j) - n) * z * (1.0f - z);
-            const Vec dr = dn * load(keep + 3 * H + j) * r * (1.0f - r);
-            const Vec from_input[] = {dr, dz, dn}, from_state[] = {dr, dz, dn * r};
-#pragma GCC unroll 3
-            for (int g = 0; g < 3; ++g) {
-              store(d_input + g * H + j, from_input[g]);
-              store(d_state + g * H + j, from_state[g]);
-            }
-            store(carried + j, dh * z);
-          }
+          before.at[0][i] = kept[row] + 4 * H;
+          reverse_cell(H, kept[row], [from = given[row]](int j) { return load(from + j); }, carry[i],
+                       d_sums[i], [to = d_inputs[row]](int j, Vec d) { store(to + j, d); });
         }
         expect_step(group, rows.count, (t - 1) * int64_t{agents}, 5 * H, kept);
         expect_step(group, rows.count, (t - 1) * int64_t{agents}, H, given);

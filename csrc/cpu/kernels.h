@@ -11,9 +11,14 @@
 #include "dense.h"
 #include "temporal.h"
 #include "graph.h"
+#include "gru_cell.h"
 #include "gru.h"
+#include "pair_gru.h"
 #include "mix.h"
+#include "lanes.h"
+#include "attention.h"
 
 #define CPU_KERNELS(name) \
   {name, dense, dense_backward, temporal, temporal_backward, temporal_step, graph, graph_backward, \
-   gru, gru_backward, mix, mix_backward, pick_best}
+   gru, gru_backward, pair_gru, pair_gru_backward, mix, mix_backward, pick_best, attention, \
+   attention_backward, attention_step}

@@ -44,9 +44,14 @@ py::module_ bind(py::module_& parent, const cpu::Kernels& kernels) {
   module.def("graph_backward", kernels.graph_backward, released);
   module.def("gru", kernels.gru, released);
   module.def("gru_backward", kernels.gru_backward, released);
+  module.def("pair_gru", kernels.pair_gru, released);
+  module.def("pair_gru_backward", kernels.pair_gru_backward, released);
   module.def("mix", kernels.mix, released);
   module.def("mix_backward", kernels.mix_backward, released);
   module.def("pick_best", kernels.pick_best, released);
+  module.def("attention", kernels.attention, released);
+  module.def("attention_backward", kernels.attention_backward, released);
+  module.def("attention_step", kernels.attention_step, released);
   return module;
 }
 

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <memory>
 #include <stdexcept>
+#include <utility>
 #include <vector>
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -47,10 +48,19 @@ struct Kernels {
                          Out d_adjacency, Out d_weight, int);
   void (*gru)(In gates, Ints lengths, In weight, In bias, In initial, Out saved, Out out, int);
   void (*gru_backward)(Ints lengths, In weight, In saved, In grad, Out d_gates, Out d_layer, int);
+  void (*pair_gru)(In shares, In weight, In bias, In readout, bool reverse, Out out, int);
+  void (*pair_gru_backward)(In shares, In weight, In bias, In readout, bool reverse, In grad,
+                            Out d_shares, Out d_layer, Out d_readout, int);
   void (*mix)(In q, In w1, In b1, In w2, Out out, int);
   void (*mix_backward)(In q, In w1, In b1, In w2, In grad, Out d_q, Out d_w1, Out d_b1, Out d_w2,
                        int);
   void (*pick_best)(In scores, In mask, In values, Out out, int);
+  void (*attention)(In q, In k, In v, Ints lengths, int heads, float scale, In bias, In gate,
+                    Out out, int);
+  void (*attention_backward)(In q, In k, In v, Ints lengths, int heads, float scale, In bias,
+                             In gate, In grad, Out d_q, Out d_k, Out d_v, Out d_gate, int);
+  void (*attention_step)(In q, In k, In v, Ints slots, Ints lengths, int heads, float scale, Out out,
+                         int);
 };
 
 extern const Kernels kPortable;

@@ -2,10 +2,10 @@
 
 from twgq_fast.models.layers import Dense
 from twgq_fast.models.memory import State
-from twgq_fast.models.packing import Packing
 from twgq_fast.models.parts import Choice, Communication, Mixer, Temporal
 from twgq_fast.models.team import Team
 from twgq_fast.plugins import register
+from twgq_kernels import Packing
 
 __all__ = [
     "Choice",

@@ -11,9 +11,9 @@ from twgq_fast.models import catalog, noise
 from twgq_fast.models.graph import WeightedGraph
 from twgq_fast.models.layers import Dense, Recurrence
 from twgq_fast.models.memory import Memory, State
-from twgq_fast.models.packing import Packing
 from twgq_fast.models.parts import Communication, Temporal
 from twgq_fast.models.team import Team
+from twgq_kernels import Packing
 from twgq_kernels.cpu import PRODUCT_KERNELS
 
 

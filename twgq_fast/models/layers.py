@@ -29,15 +29,15 @@ class Recurrence(nn.GRUCell):
 
     def unroll(self, x: Tensor, lengths: Sequence[int] | Tensor) -> Tensor:
         """Packed episodes [S, N, I] -> [S, N, H]"""
-        return gru_sequence(x, lengths, *self.weights(), backend=self.backend)
+        return gru_sequence(x, lengths, *self._weights(), backend=self.backend)
 
     def step(self, x: Tensor, slots: Tensor, states: Tensor) -> Tensor:
         """Advance `slots` [B] of `states` [slots, N, H] by `x` [B, N, I] -> [B, N, H]"""
-        hidden = gru_step(x, states.index_select(0, slots), *self.weights())
+        hidden = gru_step(x, states.index_select(0, slots), *self._weights())
         states.index_copy_(0, slots, hidden)
         return hidden
 
-    def weights(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def _weights(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         return self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh
 
 

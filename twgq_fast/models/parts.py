@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from twgq_fast.config import Config
 from twgq_fast.envs.base import EnvSpec
 from twgq_fast.models.memory import State
-from twgq_fast.models.packing import Packing
 from twgq_fast.models.team import Team
+from twgq_kernels import Packing
 
 
 class Part(nn.Module):

@@ -36,16 +36,16 @@ class Team:
             itself = torch.eye(agents, dtype=torch.bool, device=self.inputs.device)
             return self.both_alive() | itself
         seen = self.inputs[..., first : first + (agents - 1) * stride : stride] > 0
-        return with_diagonal(seen, True)
+        return _with_diagonal(seen)
 
     def uniform(self, count: int) -> Tensor | None:
         """Random numbers [S, count] between 0 and 1, or None in targets and tests."""
         return None if self.noise_keys is None else noise.uniform(self.noise_keys, count)
 
 
-def with_diagonal(others: Tensor, value: float) -> Tensor:
-    """Spread each agent's entries for the `others` [S, N, N - 1] to [S, N, N]."""
+def _with_diagonal(others: Tensor) -> Tensor:
+    """Spread each agent's entries for the `others` [S, N, N - 1] to [S, N, N], around True."""
     steps, agents, _ = others.shape
     # In a flat matrix, N entries lie between one of the diagonal's and the next.
-    runs = F.pad(others.reshape(steps, agents - 1, agents), (1, 0), value=value)
-    return F.pad(runs.flatten(1), (0, 1), value=value).view(steps, agents, agents)
+    runs = F.pad(others.reshape(steps, agents - 1, agents), (1, 0), value=True)
+    return F.pad(runs.flatten(1), (0, 1), value=True).view(steps, agents, agents)

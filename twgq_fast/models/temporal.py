@@ -1,7 +1,6 @@
 """The paper's temporal convolution, and the modules that its ablations put in its place."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from twgq_fast.config import Config
@@ -9,9 +8,15 @@ from twgq_fast.envs.base import EnvSpec
 from twgq_fast.errors import UserError
 from twgq_fast.models.layers import Dense, Recurrence, uniform_parameter
 from twgq_fast.models.memory import CountedState, State
-from twgq_fast.models.packing import Packing
 from twgq_fast.models.parts import Temporal
-from twgq_kernels import TemporalCache, temporal_conv, temporal_conv_step
+from twgq_kernels import (
+    Packing,
+    TemporalCache,
+    causal_attention,
+    causal_attention_step,
+    temporal_conv,
+    temporal_conv_step,
+)
 
 HEADS = 4
 
@@ -99,33 +104,19 @@ class TemporalAttention(Temporal):
 
     def forward(self, inputs: Tensor, packing: Packing) -> Tensor:
         u = self._embed(inputs, packing.position)
-        q, k, v = (
-            packing.pad(self.to_qkv(u))
-            .unflatten(-1, (self.spec.n_agents * 0 + 3, HEADS, -1))
-            .unbind(3)
-        )
-        q, k, v = (t.flatten(2, 3).transpose(1, 2) for t in (q, k, v))
-        out = F.scaled_dot_product_attention(q, k, v, is_causal=True)
-        return u + self.output(packing.unpad(out.transpose(1, 2)).view(u.shape))
+        return u + self.output(causal_attention(self.to_qkv(u), packing, HEADS))
 
     def new_state(self, slots: int, dtype: torch.dtype, device: torch.device) -> State:
-        shape = slots, self.spec.n_agents, self.spec.episode_limit, 2 * self.project.out_features
+        shape = slots, self.spec.episode_limit, self.spec.n_agents, 2 * self.project.out_features
         count = torch.zeros(slots, dtype=torch.int64, device=device)
         return CountedState(past=torch.zeros(shape, dtype=dtype, device=device), count=count)
 
     def step(self, inputs: Tensor, slots: Tensor, state: State) -> Tensor:
-        count = state.count[slots]
-        state.count[slots] = count + 1
-        u = self._embed(inputs, count)
-        qkv, width = self.to_qkv(u), u.shape[-1]
-        count = count.clamp(max=self.spec.episode_limit - 1)
-        state.past[slots, :, count] = qkv[..., width:]
-        k, v = state.past[slots].flatten(0, 1).unflatten(-1, (2, HEADS, -1)).permute(2, 0, 3, 1, 4)
-        mask = (torch.arange(k.shape[2]) <= count[:, None]).repeat_interleave(u.shape[1], 0)
-        q = qkv[..., :width].reshape(len(k), HEADS, 1, -1)
-        return u + self.output(
-            F.scaled_dot_product_attention(q, k, v, mask[:, None, None]).reshape(u.shape)
-        )
+        position = state.count.index_select(0, slots)
+        state.count.index_copy_(0, slots, position + 1)
+        u = self._embed(inputs, position)
+        heard = causal_attention_step(self.to_qkv(u), slots, state.past, position, HEADS)
+        return u + self.output(heard)
 
     def _embed(self, inputs: Tensor, position: Tensor) -> Tensor:
         angles = position[:, None, None] * self.rates

@@ -8,6 +8,7 @@ from torch import Tensor
 from twgq_kernels.backend import Backend, uses_triton
 from twgq_kernels.dense import ignores_autocast
 from twgq_kernels.gru import cpu_scan, ops, torch_route
+from twgq_kernels.packing import host_lengths
 from twgq_kernels.validate import MAX_TRITON_WIDTH, check_operand, check_tensor, check_triton_limit
 
 
@@ -35,16 +36,16 @@ def gru_sequence(
         The states [S, N, H], in float32 whatever the dtype of `x`.
     """
     check_operand("x", x, "[steps, agents, inputs]")
-    steps, width = len(x), _checked_width(x, weight_ih, weight_hh, bias_ih, bias_hh)
+    weights = weight_ih, weight_hh, bias_ih, bias_hh
+    steps, width = len(x), checked_width(x.shape[2], x.device, *weights)
     if isinstance(lengths, Tensor):
         check_tensor("lengths", lengths, (max(lengths.numel(), 1),), torch.int64, x.device)
-    weights = weight_ih, weight_hh, bias_ih, bias_hh
     if not uses_triton(backend, x.device):
         route = cpu_scan if cpu_scan.supports(x, width) else torch_route
-        return route.forward(x, _on_host(lengths, steps), *weights)
+        return route.forward(x, host_lengths(lengths, steps), *weights)
     check_triton_limit("channels", width, MAX_TRITON_WIDTH)
     if not isinstance(lengths, Tensor):
-        lengths = torch.tensor(_on_host(lengths, steps)).to(x.device, non_blocking=True)
+        lengths = torch.tensor(host_lengths(lengths, steps)).to(x.device, non_blocking=True)
     keep = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in (x, *weights))
     return ops.forward(x, lengths, *weights, keep)[0]
 
@@ -53,28 +54,19 @@ def gru_sequence(
 def gru_step(x: Tensor, state: Tensor, *weights: Tensor) -> Tensor:
     """Advance float32 `state` [B, N, H] by a step `x` [B, N, I] of `gru_sequence`. No gradient."""
     check_operand("x", x, "[batch, agents, inputs]")
-    width = _checked_width(x, *weights)
+    width = checked_width(x.shape[2], x.device, *weights)
     check_tensor("state", state, (*x.shape[:2], width), torch.float32, x.device)
     if cpu_scan.supports(x, width):
         return cpu_scan.step(x, state, *weights)
     return torch.gru_cell(x.flatten(0, 1).float(), state.flatten(0, 1), *weights).view(state.shape)
 
 
-def _checked_width(
-    x: Tensor, weight_ih: Tensor, weight_hh: Tensor, bias_ih: Tensor, bias_hh: Tensor
-) -> int:
-    width, device = weight_hh.shape[-1], x.device
-    check_tensor("weight_ih", weight_ih, (3 * width, x.shape[2]), torch.float32, device)
+def checked_width(inputs: int, device: torch.device, *weights: Tensor) -> int:
+    """The width of a GRU with these four `weights`."""
+    weight_ih, weight_hh, bias_ih, bias_hh = weights
+    width = weight_hh.shape[-1]
+    check_tensor("weight_ih", weight_ih, (3 * width, inputs), torch.float32, device)
     check_tensor("weight_hh", weight_hh, (3 * width, width), torch.float32, device)
     check_tensor("bias_ih", bias_ih, (3 * width,), torch.float32, device)
     check_tensor("bias_hh", bias_hh, (3 * width,), torch.float32, device)
     return width
-
-
-def _on_host(lengths: Sequence[int] | Tensor, steps: int) -> Sequence[int]:
-    """The lengths, checked, without a tensor's zeros."""
-    if isinstance(lengths, Tensor):
-        lengths = [length for length in lengths.tolist() if length]
-    if not lengths or min(lengths) < 1 or sum(lengths) != steps:
-        raise ValueError(f"lengths must be positive and add up to {steps}, got {list(lengths)}")
-    return lengths

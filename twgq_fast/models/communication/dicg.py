@@ -7,6 +7,8 @@ from twgq_fast.envs.base import EnvSpec
 from twgq_fast.models.layers import Dense, uniform_parameter
 from twgq_fast.models.parts import Communication
 from twgq_fast.models.team import Team
+from twgq_kernels import team_attention
+from twgq_kernels.attention import reference as attention
 from twgq_kernels.dense import dense
 
 LAYERS = 2
@@ -24,10 +26,10 @@ class Dicg(Communication):
         self.layers = nn.ModuleList(Dense(width, width) for _ in range(LAYERS))
 
     def forward(self, features: Tensor, team: Team) -> Tensor:
-        h, adjacency = features, self.edges(features, team)
+        h, queries = features, dense(features, self.attention)
         for layer in self.layers:
-            h = layer(adjacency @ h).tanh()
+            h = layer(team_attention(queries, features, h, scale=1)).tanh()
         return features + h
 
     def edges(self, features: Tensor, team: Team) -> Tensor:
-        return (dense(features, self.attention) @ features.mT).softmax(-1)
+        return attention.weights(dense(features, self.attention), features, 1, 1).squeeze(1)

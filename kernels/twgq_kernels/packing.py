@@ -28,3 +28,12 @@ class Packing:
     @cached_property
     def _places(self) -> Tensor:
         return ((self.position == 0).cumsum(0) - 1) * self.longest + self.position
+
+
+def host_lengths(lengths: Sequence[int] | Tensor, steps: int) -> Sequence[int]:
+    """The lengths, checked, without a tensor's zeros."""
+    if isinstance(lengths, Tensor):
+        lengths = [length for length in lengths.tolist() if length]
+    if not lengths or min(lengths) < 1 or sum(lengths) != steps:
+        raise ValueError(f"lengths must be positive and add up to {steps}, got {list(lengths)}")
+    return lengths

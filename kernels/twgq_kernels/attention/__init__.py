@@ -1,0 +1,1 @@
+"""Attention within teams, and over each agent's past."""

@@ -1,0 +1,1 @@
+"""A GRU with which each agent reads its pairs with the others."""
