@@ -1,0 +1,1 @@
+"""Looking at what runs have learned: their curves, and their battles."""
