@@ -38,7 +38,7 @@ class Logs:
         self.last_steps: int | None = None  # of the last row
         kept = whole_lines(folder / METRICS)[:rows]
         try:
-            earlier = [json.loads(line) for line in kept]
+            self.earlier = earlier = [json.loads(line) for line in kept]
         except ValueError as error:
             raise UserError(f"{folder / METRICS} is damaged: {error}") from None
         with writing(folder):

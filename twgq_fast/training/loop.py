@@ -11,7 +11,7 @@ from typing import Any
 from twgq_fast import interrupts
 from twgq_fast.config import Config
 from twgq_fast.errors import Halted
-from twgq_fast.training import logs, origins, provenance, run_folder, schedule
+from twgq_fast.training import logs, origins, provenance, run_folder, schedule, wandb_log
 from twgq_fast.training.checkpoint import FORMAT_VERSION, Checkpoint
 from twgq_fast.training.crowding import ThreadCount
 from twgq_fast.training.environments import Factory
@@ -42,6 +42,7 @@ def train(
     `stop` ends the run early, with its state saved and its summary written. Without it, Ctrl-C
     and SIGTERM do so, and then take their usual effect.
     """
+    wandb_log.check(config)
     created = time.perf_counter()
     with interrupts.deferred(stop) as stop, ExitStack() as resources:
         parts = assemble(config, env_factory, stop, resources)
@@ -72,6 +73,7 @@ def resume(
         config, state = origins.resumed(opened, changes, observer.warned)
         if summary := origins.final_summary(opened, config, state):
             return summary | {"run_folder": str(path)}
+        wandb_log.check(config)
         worker_events = len(logs.whole_lines(path / logs.WORKERS))
         parts = assemble(config, env_factory, stop, resources, state, worker_events)
         saved = None if state is None else state.tree["loop"]
@@ -93,6 +95,7 @@ class _Run:
         self._trainer, self._pool = parts.trainer, parts.pool
         self._folder, self._observer, self._stop = folder, observer, stop
         self._tester = Tester(parts, stop)
+        self._wandb = wandb_log.WandbLog(parts.config, folder.path, observer.warned)
         self._guard = ReplayGuard(parts.machine.device)
         machine = parts.machine
         self._threads = ThreadCount(machine.learner_threads) if machine.yields_threads else None
@@ -107,9 +110,12 @@ class _Run:
             self._started -= saved["train_seconds"]
             self._next_test = saved["next_test"]
         self._logs = logs.Logs(self._folder.path, 0 if saved is None else saved["rows"])
-        with closing(self._logs):
+        with closing(self._logs), self._wandb:
             if saved is None:
                 self._save()
+            connecting = time.perf_counter()
+            self._wandb.start(self._logs.earlier)
+            self._started += time.perf_counter() - connecting  # start-up is not training
             self._observer.started(self._config, self._folder.path, str(self._machine.device))
             if saved is not None:
                 self._plan_save()
@@ -178,6 +184,7 @@ class _Run:
             row |= {f"bottleneck_{name}": share for name, share in shares.items()}
             self._logs.add_row(row)
             self._folder.save_weights(replace(weights, score=(score.win_rate, score.mean_return)))
+        self._wandb.add_row(row)
         self._observer.tested(row)
         trainer.window = Window()
         self._next_test = (counters.env_steps // config.test_interval + 1) * config.test_interval
@@ -254,4 +261,5 @@ class _Run:
         self._folder.write_summary(summary)
         if not is_saved:
             self._save()
+        self._wandb.add_summary(summary)
         return summary
