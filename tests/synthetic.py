@@ -1,8 +1,13 @@
-"""Random episodes, and the fast networks' weights under the reference's names."""
+"""Random episodes, and a reference to compare the fast networks with on them."""
+
+from dataclasses import replace
 
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
+from tests.reference_weights import reference_weights
 from twgq_fast.envs.base import EnvSpec
+from twgq_fast.models import noise
 from twgq_fast.training.episode import Episode
 from twgq_fast.training.reference import ReferenceLearner
 from twgq_kernels.selfcheck.tolerance import errors
@@ -17,6 +22,20 @@ def small_spec(agents=3):
         episode_limit=20,
         bounded=True,
         timeout_is_terminal=True,
+    )
+
+
+def smac_like_spec(agents=3):
+    """One that says where health, teammates and the allies' states are."""
+    health_at = 2 + 3 * (agents - 1)
+    return replace(
+        small_spec(agents),
+        obs_dim=health_at + 2,
+        state_dim=3 * agents + 4,
+        health_at=health_at,
+        teammates_at=2,
+        teammate_dim=3,
+        ally_state_dim=3,
     )
 
 
@@ -47,32 +66,39 @@ def random_episodes(spec, lengths, seed=0, *, bootstrapping=(), dtype=torch.floa
     return episodes
 
 
-def reference_weights(networks):
-    """The `agent.` and `mixer.` entries of a ReferenceLearner that computes what `networks` do."""
-    agent, mixer = networks.agent, networks.mixer
-    layers = {
-        "agent.phi_obs": (agent.encoder.weight, agent.encoder.bias),
-        "agent.phi_q": (agent.head.weight, agent.head.bias),
-        "mixer.w1.2": (mixer.to_w1.weight, mixer.to_w1.bias),
-        "mixer.w2.2": (mixer.to_w2.weight, mixer.to_w2.bias),
-        "mixer.value.2": (mixer.to_value.weight, mixer.to_value.bias),
-    }
-    merged = (p.split(mixer.parts) for p in mixer.from_state.parameters())
-    for name, *layer in zip(("w1.0", "w2.0", "value.0", "b1"), *merged, strict=True):
-        layers[f"mixer.{name}"] = layer
-    weights = {f"agent.psi_gru.{name}_l0": p for name, p in agent.gru.named_parameters()}
-    if (graph := agent.graph) is not None:
-        tcn = graph.temporal
-        layers["agent.graph.project"] = tcn.project.weight, tcn.project.bias
-        layers["agent.graph.phi_w"] = graph.edge_head.weight, graph.edge_head.bias
-        for i in range(len(tcn.dilations)):
-            name = f"agent.graph.temporal.{i}"
-            layers[f"{name}.conv"] = tcn.conv_weight[i].flatten(0, 1).T, tcn.conv_bias[i]
-            layers[f"{name}.residual"] = tcn.res_weight[i].T, tcn.res_bias[i]
-        weights |= {f"agent.graph.layers.{i}.weight": w.T for i, w in enumerate(graph.weight)}
-    for name, (weight, bias) in layers.items():
-        weights |= {f"{name}.weight": weight, f"{name}.bias": bias}
-    return {name: w.detach().clone() for name, w in weights.items()}
+def battles(spec, lengths, seed=0, *, device="cpu", **options):
+    """`random_episodes` in which agents die, and half of the teammates are out of sight.
+
+    The dead have one action. Where health is known, odd ones go on observing, so that only their
+    health tells.
+    """
+    generator = torch.Generator().manual_seed(seed)
+    agents, episodes = spec.n_agents, random_episodes(spec, lengths, seed, device=device, **options)
+    for episode in episodes:
+        deaths = 1.3 * episode.rows * torch.rand(agents, generator=generator)
+        dead = (torch.arange(episode.rows)[:, None] > deaths).to(device)
+        blind = dead
+        if spec.teammates_at is not None:
+            episode.obs[..., spec.teammates_at :: spec.teammate_dim][..., : agents - 1].gt_(0)
+        if spec.health_at is not None:
+            episode.obs[..., spec.health_at].abs_().masked_fill_(dead, 0)
+            blind = dead & (torch.arange(agents, device=device) % 2 == 0)
+        episode.obs[blind], episode.actions[dead] = 0, 0
+        episode.avail_actions[dead] = torch.arange(spec.n_actions, device=device) == 0
+    return episodes
+
+
+def gate_noise(keys, episodes):
+    """The reference's noise [B, T + 1, N, N] for the `keys` [S] of the packed `episodes`."""
+    agents, rows = episodes[0].obs.shape[1], [episode.rows for episode in episodes]
+    uniform = noise.uniform(keys[: sum(rows)], agents * agents).view(-1, agents, agents)
+    longest = uniform.new_zeros(1 + max(episode.steps for episode in episodes), agents, agents)
+    return pad_sequence([*uniform.logit().split(rows), longest], batch_first=True)[:-1]
+
+
+def next_noise(learner, episodes):
+    """The `gate_noise` that the learner's next update on `episodes` will draw."""
+    return gate_noise(learner._noise_keys(sum(episode.rows for episode in episodes)), episodes)
 
 
 def reference_twin(networks, spec, config):

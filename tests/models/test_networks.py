@@ -1,51 +1,73 @@
 import pytest
 import torch
 
+from tests.models.methods import AGENTS, METHODS, config_of, telling_networks, with_every_team
+from tests.reference_weights import reference_weights
 from tests.synthetic import (
+    battles,
+    gate_noise,
     random_episodes,
     reference_twin,
-    reference_weights,
     relative_error,
+    smac_like_spec,
     small_spec,
 )
 from twgq_fast import Config
+from twgq_fast.errors import UserError
 from twgq_fast.models.networks import Networks
-from twgq_fast.models.reference import TemporalLayer
 from twgq_fast.training.batch import pack
-from twgq_fast.training.reference import ReferenceLearner, reference_inputs
+from twgq_fast.training.reference import ReferenceLearner, pad_episodes, reference_inputs
+
+DRAWS = 4
 
 
-def unroll(agent, episodes):
-    batch = pack(episodes)
-    q, logits = agent(batch.inputs, batch.position, batch.lengths)
+def unroll(agent, episodes, keys=None, *, rounded=False, dtype=torch.float32):
+    batch = pack(episodes, rounded=rounded)
+    q, logits = agent(batch.inputs.to(dtype), batch.position, batch.lengths, keys)
     return q.split(batch.lengths)[: len(episodes)], logits
 
 
-@pytest.mark.parametrize("agents", [1, 2, 5])
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {},
-        {"algo": "qmix"},
-        {"hidden_width": 24, "temporal_width": 40, "dilations": [3, 1], "graph_layers": 1},
-    ],
-)
-def test_packed_agent_matches_reference(agents, settings):
-    spec, config = small_spec(agents), Config(map="3m", **settings)
-    networks = Networks(spec, config)
+def agent_errors(spec, config, *, noisy=False, **options):
+    """Each episode's relative error in its Q-values."""
+    networks = telling_networks(spec, config)
+    episodes = battles(spec, [1, 20, 3, 16], bootstrapping=[1])
+    keys = torch.arange(len(pack(episodes, rounded=True).inputs)) if noisy else None
     reference = reference_twin(networks, spec, config).double().agent
-    episodes = random_episodes(spec, [1, 20, 3, 17])
-    for episode, q in zip(episodes, unroll(networks.agent, episodes)[0], strict=True):
-        assert relative_error(q, reference(reference_inputs(episode)[None].double())[0]) < 2e-6
+    noise = gate_noise(keys, episodes) if noisy else None
+    expected = reference(pad_episodes(episodes, torch.float64).inputs, noise)
+    values, _ = unroll(networks.agent, episodes, keys, rounded=True, **options)
+    return [relative_error(q, e[: len(q)]) for q, e in zip(values, expected, strict=True)]
 
 
-@pytest.mark.parametrize("algo", ["twgq", "qmix"])
-def test_stepping_any_slots_equals_the_whole_sequence(algo):
+@with_every_team(AGENTS)
+def test_packed_agent_matches_reference(spec, config):
+    assert max(agent_errors(spec, config)) < 2e-6
+
+
+@pytest.mark.parametrize("agents", [1, 2, 5])
+def test_packed_agent_matches_reference_at_other_depths(agents):
+    config = config_of("twgq", hidden_width=24, temporal_width=40, dilations=[3, 1], graph_layers=1)
+    assert max(agent_errors(small_spec(agents), config)) < 2e-6
+
+
+@with_every_team(["g2anet"])
+def test_noisy_gates_match_reference(spec, config):
+    assert max(agent_errors(spec, config, noisy=True)) < 2e-6
+
+
+@pytest.mark.parametrize("method", AGENTS)
+def test_bf16_values_stay_close(method):
+    errors = agent_errors(smac_like_spec(5), config_of(method), dtype=torch.bfloat16)
+    assert 1e-5 < max(errors) < 0.01
+
+
+@with_every_team(AGENTS)
+def test_stepping_any_slots_equals_the_whole_sequence(spec, config):
     torch.manual_seed(0)
-    spec = small_spec()
-    agent = Networks(spec, Config(map="3m", algo=algo)).agent
-    episodes = random_episodes(spec, [18, 1, 5, 20, 2, 9, 16, 4, 11])
+    agent = telling_networks(spec, config).agent
+    episodes = battles(spec, [18, 1, 5, 20, 2, 9, 3, 4, 11])
     expected, _ = unroll(agent, episodes)
+    seen = [reference_inputs(episode) for episode in episodes]
     # Three slots each play three episodes, and a random subset of them steps at a time.
     plans = [[(e, t) for e in range(s, 9, 3) for t in range(episodes[e].steps)] for s in range(3)]
     memory = agent.new_memory(3)
@@ -54,18 +76,13 @@ def test_stepping_any_slots_equals_the_whole_sequence(algo):
         moves = [plans[s].pop(0) for s in slots]
         fresh = [s for s, (_, t) in zip(slots, moves, strict=True) if t == 0]
         memory.reset(torch.tensor(fresh, dtype=torch.int64))
-        inputs = torch.stack([reference_inputs(episodes[e])[t] for e, t in moves])
-        q = agent.step(inputs, torch.tensor(slots), memory)
+        q = agent.step(torch.stack([seen[e][t] for e, t in moves]), torch.tensor(slots), memory)
         assert relative_error(q, torch.stack([expected[e][t] for e, t in moves])) < 2e-6
 
 
-def test_reference_temporal_layer_is_a_causal_conv1d():
-    torch.manual_seed(0)
-    layer, u = TemporalLayer(8, dilation=2).double(), torch.randn(1, 9, 3, 8).double()
-    kernel = layer.conv.weight.view(8, 3, 8).transpose(1, 2).flip(-1)
-    past = torch.nn.functional.pad(u[0].permute(1, 2, 0), (4, 0))
-    v = torch.conv1d(past, kernel, layer.conv.bias, dilation=2).relu().permute(2, 0, 1)
-    torch.testing.assert_close(layer(u), u + layer.residual(v))
+def test_a_graph_of_visible_agents_is_refused_where_sight_is_unknown():
+    with pytest.raises(UserError, match="who sees whom"):
+        Networks(small_spec(), config_of("visible"))
 
 
 @pytest.mark.parametrize("agents", [3, 10, 27])
@@ -76,21 +93,18 @@ def test_adjacency_rows_start_with_a_sum_near_two(agents):
     assert 1 + others.sum(-1).mean().item() == pytest.approx(2 - 1 / agents, abs=0.15)
 
 
-def test_every_layer_starts_at_the_references_scale():
+@pytest.mark.parametrize("method", METHODS)
+def test_every_layer_starts_at_the_references_scale(method):
+    spec, config = smac_like_spec(10), config_of(method)
     torch.manual_seed(0)
-    spec, config = small_spec(10), Config(map="3m")
-    expected = ReferenceLearner(spec, config).state_dict()
-    for name, weight in reference_weights(Networks(spec, config)).items():
-        if weight.numel() >= 32:
-            assert 0.8 < weight.abs().max() / expected[name].abs().max() < 1.2, name
-
-
-def test_team_value_rises_with_each_agents_value():
-    torch.manual_seed(0)
-    spec = small_spec(4)
-    q = (3 * torch.randn(200, 4)).requires_grad_()
-    Networks(spec, Config(map="3m")).mixer(q, torch.randn(200, spec.state_dim)).sum().backward()
-    assert (q.grad > 0).all()
+    # Small layers need several draws to show their range.
+    ours = [reference_weights(Networks(spec, config, seed)) for seed in range(DRAWS)]
+    theirs = [ReferenceLearner(spec, config).state_dict() for _ in range(DRAWS)]
+    for name in ours[0]:
+        actual, expected = (torch.stack([w[name] for w in draws]) for draws in (ours, theirs))
+        if actual.numel() >= 32:
+            largest = expected.abs().max().item()
+            assert actual.abs().max().item() == pytest.approx(largest, rel=0.2), name
 
 
 def test_building_networks_leaves_the_global_random_stream_alone():
