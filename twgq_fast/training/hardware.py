@@ -124,7 +124,7 @@ def check_kernels(
     episodes, longest = min(config.batch_size, 32), min(spec.episode_limit, 200)
     lengths = [1 + longest * i // episodes for i in range(episodes)]
     try:
-        if config.algo == "twgq":
+        if config.has_graph:
             selfcheck.check_kernels(
                 agents=spec.n_agents,
                 temporal_width=config.temporal_width,
@@ -137,20 +137,30 @@ def check_kernels(
                 step_dtype=torch.float32,
                 device=machine.device,
             )
-        if not learns:
-            return
-        selfcheck.check_value_kernels(
-            agents=spec.n_agents,
-            gru_inputs=config.hidden_width * (2 if config.algo == "twgq" else 1),
-            gru_width=config.hidden_width,
-            mixer_width=config.mixer_width,
-            actions=spec.n_actions,
-            lengths=lengths,
-            dtype=machine.dtype,
-            device=machine.device,
-        )
+        for gru_inputs, gru_width in _scanned_grus(config, learns):
+            selfcheck.check_value_kernels(
+                agents=spec.n_agents,
+                gru_inputs=gru_inputs,
+                gru_width=gru_width,
+                mixer_width=config.mixer_width,
+                actions=spec.n_actions,
+                lengths=lengths,
+                dtype=machine.dtype,
+                device=machine.device,
+            )
     except selfcheck.KernelMismatch as error:
         raise TrainingError(f"{error}\n`--set kernels=torch` trains without Triton") from error
+
+
+def _scanned_grus(config: Config, learns: bool) -> list[tuple[int, int]]:
+    """The inputs and the width of each GRU that the scan kernels run."""
+    width, temporal = config.hidden_width, config.temporal_width
+    grus = [(2 * width if config.has_graph else width, width)] if learns else []
+    if learns and config.module("temporal") == "gru":
+        grus.append((temporal, temporal))
+    if config.module("communication") == "g2anet":
+        grus.append((2 * width, width))
+    return grus
 
 
 def keep_freed_memory() -> None:

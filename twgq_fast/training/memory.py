@@ -10,8 +10,10 @@ from twgq_fast.config import Config
 from twgq_fast.envs.base import EnvSpec
 from twgq_fast.envs.cores import available_cores
 from twgq_fast.errors import Halted, UserError
+from twgq_fast.models.networks import Networks
 from twgq_fast.training.episode import step_bytes
 from twgq_fast.training.hardware import Machine
+from twgq_kernels.cpu import WIDTH_MULTIPLE
 
 RESERVE = 2**28  # for saving, testing and the rest of the machine
 LIBRARIES = 400 * 10**6  # what their caches of compiled products grow to
@@ -76,14 +78,29 @@ def _typical_rows(config: Config, spec: EnvSpec) -> float:
     return min(spec.episode_limit * (BATTLE_SHARE if is_battle else 1), config.steps) + 1
 
 
+def _activations(config: Config, spec: EnvSpec, machine: Machine) -> int:
+    """The numbers that an update holds for each agent and step, their gradients included."""
+    width, agents, temporal = config.hidden_width, spec.n_agents, config.temporal_width
+    # Without the CPU's kernels, what belongs to a pair of agents is stored.
+    pairs = 0 if machine.device.type == "cpu" and width % WIDTH_MULTIPLE == 0 else agents
+    extra = {
+        "tcn": 10 * len(config.dilations) * temporal,
+        "gru": 16 * temporal,
+        "attention": 16 * temporal,
+        "commnet": 12 * width + 4 * agents,
+        "dgn": 10 * width + 2048 + 64 * pairs,
+        "dicg": 12 * width + 8 * pairs,
+        "g2anet": 24 * width + 24 * agents + 32 * width * pairs,
+    }
+    graph = 6 * config.graph_layers * width + 8 * agents if config.has_graph else 0
+    modules = (config.module(kind) for kind in ("temporal", "communication"))
+    return 24 * width + graph + sum(extra.get(name, 8 * width) for name in modules if name)
+
+
 def learning_needs(config: Config, spec: EnvSpec, machine: Machine) -> list[Need]:
     rows, stored = _typical_rows(config, spec), step_bytes(spec, machine.storage(spec))
     episodes = min(config.replay_episodes, int(config.steps / rows) + 1)
-    # Activations and their gradients, per agent and step, with the allocator's slack.
-    features = 24 * config.hidden_width
-    if config.algo == "twgq":
-        features += 6 * config.graph_layers * config.hidden_width + 8 * spec.n_agents
-        features += 10 * len(config.dilations) * config.temporal_width
+    features = _activations(config, spec, machine)
     update = 4 * stored + 1.5 * spec.n_agents * features * (machine.dtype.itemsize + 1)
     return [
         Need(
@@ -106,10 +123,8 @@ def learning_needs(config: Config, spec: EnvSpec, machine: Machine) -> list[Need
 def slot_bytes(config: Config, spec: EnvSpec, machine: Machine) -> tuple[float, float]:
     """What the actor keeps for one environment on the host, and on a GPU."""
     view = step_bytes(spec, torch.float32)
-    features = config.hidden_width + spec.n_actions + spec.n_agents
-    if config.algo == "twgq":
-        features += config.temporal_width * sum(2 * d + 1 for d in config.dilations)
-    agents = 4 * spec.n_agents * features
+    carried = Networks(spec, config).agent.to("meta").new_memory(1).tensors().values()
+    agents = sum(t.nbytes for t in carried) + 4 * spec.n_agents * (spec.n_actions + spec.n_agents)
     # A view is held with the last of its episode, and once more on its way into the agent.
     views = 3 * view
     if machine.device.type == "cpu":

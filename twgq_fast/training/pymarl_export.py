@@ -1,4 +1,4 @@
-"""Writing a QMIX checkpoint as the folder that PyMARL's `checkpoint_path` names."""
+"""Writing a checkpoint as the folder that PyMARL's `checkpoint_path` names."""
 
 import shlex
 from collections.abc import Mapping
@@ -50,9 +50,9 @@ def export(path: str | Path, out: str | Path | None = None) -> Export:
         raise UserError(f"{path} is in PyMARL's format already; export takes a twgq run")
     file = find_checkpoint(path)
     saved = checkpoint.load(file)
-    if saved.config.algo != "qmix":
+    if talking := "twgq" if saved.config.has_graph else saved.config.module("communication"):
         raise UserError(
-            f"{path} was trained with {saved.config.algo}, whose agents communicate. PyMARL's "
+            f"{path} was trained with {talking}, whose agents communicate. PyMARL's "
             "agent has no such layers and cannot run them; train with --algo qmix to export"
         )
     with checkpoint.reading(file):
@@ -72,10 +72,16 @@ def export(path: str | Path, out: str | Path | None = None) -> Export:
     )
 
 
+def _their_algo(config: Config) -> str:
+    """A mixer that PyMARL lacks is left out, since only the agents act."""
+    mixer = config.module("mixer")
+    return mixer if mixer in ("qmix", "vdn") else "iql"
+
+
 def _files(saved: Checkpoint) -> dict[str, bytes]:
     """All that PyMARL's learner loads, even to evaluate. The optimiser starts afresh."""
     agent = {theirs: saved.weights[f"agent.{ours}"] for theirs, ours in OUR_NAMES.items()}
-    mixer = _mixer(saved.weights, saved.config)
+    mixer = _mixer(saved.weights, saved.config) if _their_algo(saved.config) == "qmix" else {}
     group = _OPTIMIZER | {"params": list(range(len(agent) + len(mixer)))}
     return {
         pymarl_files.AGENT: pymarl_files.encode(agent),
@@ -125,14 +131,15 @@ def _command(saved: Checkpoint, out: Path, own: Mapping[str, object]) -> str:
     options = defaults | config.env_args if is_smac else {}
     if "difficulty" in options:
         options["difficulty"] = repr(str(options["difficulty"]).upper())  # SMAC takes only text
+    sizes = {"mixing_embed_dim": config.mixer_width, "hypernet_embed": config.hypernet_width}
     settings = {
         **{f"env_args.{key}": value for key, value in options.items()},
         "checkpoint_path": out.resolve(),
         "load_step": max(saved.env_steps, 1),  # the nearest is loaded, but 0 means the newest
         "evaluate": True,
-        "mixing_embed_dim": config.mixer_width,
-        "hypernet_embed": config.hypernet_width,
+        **(sizes if _their_algo(config) == "qmix" else {}),
         **own,
     }
-    start = f"python src/main.py --config=qmix --env-config={'sc2' if is_smac else 'YOUR_ENV'} with"
+    algo, env = _their_algo(config), "sc2" if is_smac else "YOUR_ENV"
+    start = f"python src/main.py --config={algo} --env-config={env} with"
     return f"{start} {shlex.join(f'{key}={value}' for key, value in settings.items())}"

@@ -14,6 +14,7 @@ from twgq_fast.models.networks import Networks
 from twgq_fast.training import checkpoint, environments, hardware, memory, origins
 from twgq_fast.training.acting_check import check_acting
 from twgq_fast.training.hardware import Machine
+from twgq_fast.training.plugin_check import check_plugins
 from twgq_fast.training.saved_state import SavedState
 from twgq_fast.training.trainer import Seeds, Trainer
 
@@ -61,6 +62,7 @@ def assemble(
     else:
         [seed] = np.random.SeedSequence([seeds.env, worker_events]).generate_state(1).tolist()
         env = pool = environments.open_pool(config, factory, seed, stop, resources)
+    check_plugins(config, env.spec)
     needs = memory.learning_needs(config, env.spec, machine)
     each, each_on_gpu = memory.slot_bytes(config, env.spec, machine)
     if pool is not None:
