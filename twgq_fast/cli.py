@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from twgq_fast.commands import info, training, weights
+from twgq_fast.commands import info, plot, sweep, training, watch, weights
 from twgq_fast.errors import TrainingError, UserError
 
 app = typer.Typer(
@@ -18,6 +18,9 @@ app = typer.Typer(
 app.command()(training.train)
 app.command()(training.resume)
 app.command("eval")(weights.evaluate)
+app.command()(sweep.sweep)
+app.command()(plot.plot)
+app.command()(watch.watch)
 app.command()(weights.export)
 app.command()(info.maps)
 app.command()(info.doctor)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from numpy.typing import ArrayLike, NDArray
 
 from twgq_fast.envs.base import EnvSpec
+from twgq_fast.envs.games.film import Film
 
 
 class GameError(RuntimeError):
@@ -35,6 +36,7 @@ class Game(ABC):
     name: str  # the map's own spelling
     spec: EnvSpec
     process_bytes = 0  # memory of the processes that the first reset launches
+    has_units = False  # it is a battle, which `film` can show
 
     @abstractmethod
     def reset(self) -> None:
@@ -51,6 +53,10 @@ class Game(ABC):
     def describe(self) -> dict[str, Any]:
         """JSON values to record in the run after the first reset, such as the game's build."""
         return {}
+
+    def film(self) -> Film:
+        """The present position, as a film of one frame. Only a game that `has_units` is asked."""
+        raise NotImplementedError
 
     def replay(self) -> bytes:
         """StarCraft II's own recording of every episode so far. Other games are not asked."""

@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twgq_fast.envs.base import EnvSpec
+from twgq_fast.envs.games import smac_records
 from twgq_fast.envs.games.base import Game, GameError, Outcome, View
+from twgq_fast.envs.games.film import Film
 from twgq_fast.errors import UserError
 
 _METHODS = ("get_env_info", "reset", "step", "get_obs", "get_state", "get_avail_actions")
@@ -38,6 +40,9 @@ class PymarlGame(Game):
         sizes = {field: int(np.prod(info[key])) for field, key in _SIZES.items()}
         self.env, self.name = env, name
         self.spec = EnvSpec(**sizes, bounded=bounded, timeout_is_terminal=timeout_is_terminal)
+        self.has_units = smac_records.are_kept_by(env)
+        if self.has_units:
+            self.spec = smac_records.with_places(self.spec, env)
         # Elsewhere (0, True, {}) is an ordinary ending, which must not be thrown away.
         self._is_smac = hasattr(env, "full_restart")
 
@@ -63,6 +68,9 @@ class PymarlGame(Game):
 
     def view(self) -> View:
         return View(self.env.get_obs(), self.env.get_state(), self.env.get_avail_actions())
+
+    def film(self) -> Film:
+        return smac_records.film(self.env)
 
     def close(self) -> None:
         if hasattr(self.env, "close"):

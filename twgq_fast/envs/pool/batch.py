@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from twgq_fast.envs.base import EnvSpec, Step
+from twgq_fast.envs.games.film import Film
 from twgq_fast.envs.pool import protocol
 from twgq_fast.envs.pool.protocol import FINAL_VIEW, OUTCOME, VIEW, Message
 from twgq_fast.envs.pool.supervisor import Supervisor
@@ -30,6 +31,8 @@ class ProcessPool:
         name: the map's own spelling.
         worker_bytes: the memory that one more environment is expected to take.
         game: what the latest launch told of itself.
+        has_units: the game is a battle, which can be filmed.
+        films: set it before the first step to keep `film`, that of the latest episode to end.
     """
 
     def __init__(
@@ -42,6 +45,9 @@ class ProcessPool:
         self.spec = EnvSpec(**created["spec"])
         self.worker_bytes: int = created["bytes"]
         self.game: dict[str, Any] = {}
+        self.has_units: bool = created["has_units"]
+        self.films = False
+        self.film: Film | None = None
         self.num_envs, self.idle_seconds = 1, 0.0
         self._rows: dict[str, NDArray] = {}
         self._reported = np.zeros(0, np.int64)  # the slots of the latest Step
@@ -70,8 +76,9 @@ class ProcessPool:
         self._rows["actions"][slots] = actions.numpy()
         waited = time.monotonic() - self._rows["ready_at"][slots]
         self.idle_seconds += float(waited.sum()) / self.num_envs
+        message = Message.FILMED_STEP if self.films else Message.STEP
         for slot in slots.tolist():
-            self.supervisor.command(slot, Message.STEP, "step")
+            self.supervisor.command(slot, message, "step")
         return self._gather()
 
     def replay(self) -> bytes:
@@ -117,6 +124,7 @@ class ProcessPool:
                 self._ready.add(slot)
             case Message.ENDED:
                 self._ended.add(slot)
+                self.film = details
             case Message.CREATED:
                 if (spec := EnvSpec(**details["spec"])) != self.spec:
                     raise UserError(f"the environments differ: one has {self.spec}, one {spec}")

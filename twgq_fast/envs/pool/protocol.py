@@ -20,13 +20,14 @@ class Message(IntEnum):
     # To a worker.
     RESET = auto()
     STEP = auto()
+    FILMED_STEP = auto()  # a step that notes where the units are
     SEND_REPLAY = auto()
     CLOSE = auto()
     # From a worker.
-    CREATED = auto()  # with the environment's name, spec and memory need
+    CREATED = auto()  # with the environment's name, spec, memory need and whether it has units
     LAUNCHED = auto()  # with the game's description
     WORKING = auto()  # renews the deadline; also a pool's first word to a worker
-    ENDED = auto()  # the row holds the episode's last step, and a reset has begun
+    ENDED = auto()  # the row holds the episode's last step, and a reset has begun; with any film
     READY = auto()  # the row holds a view to act on
     REPLAY = auto()  # with the replay in base 64
     REFUSED = auto()  # with a mistake of the user's

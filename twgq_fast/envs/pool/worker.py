@@ -17,6 +17,7 @@ import psutil
 from numpy.typing import NDArray
 
 from twgq_fast.envs.games.base import Game, GameError, Outcome
+from twgq_fast.envs.games.film import Film
 from twgq_fast.envs.pool import protocol
 from twgq_fast.envs.pool.protocol import FINAL_VIEW, OUTCOME, VIEW, Message
 from twgq_fast.errors import UserError
@@ -33,6 +34,7 @@ class _Server:
         self._game, self._connection = game, connection
         self._row = {name: field[slot, ...] for name, field in rows.items()}
         self._steps = self._episodes = 0
+        self._film: Film | None = None  # of the episode under way
 
     def serve(self) -> None:
         self._start_episode()
@@ -45,13 +47,17 @@ class _Server:
                 protocol.send(self._connection, Message.REPLAY, replay)
             if command is Message.CLOSE:
                 return
-            if command is Message.STEP:
-                self._step()
-            else:
+            if command is Message.RESET:
                 self._abandon_episode()
+                continue
+            if command is Message.FILMED_STEP and self._film is None:
+                self._film = self._game.film()
+            self._step()
 
     def _step(self) -> None:
         outcome = self._play(self._row["actions"].copy())
+        if self._film is not None:
+            self._film["frames"] += self._game.film()["frames"]
         for name, value in zip(OUTCOME, outcome, strict=True):
             self._row[name][...] = value
         if not np.isfinite(self._row["reward"]):
@@ -60,7 +66,7 @@ class _Server:
             # Only an episode that was cut short can be bootstrapped from its last view.
             if outcome.truncated:
                 self._show(FINAL_VIEW)
-            protocol.send(self._connection, Message.ENDED)
+            protocol.send(self._connection, Message.ENDED, self._film)
             self._start_episode()
         else:
             self._offer_view()
@@ -87,7 +93,7 @@ class _Server:
         if os.fstat(sys.stderr.fileno()).st_size > MAX_LOG_BYTES:
             os.ftruncate(sys.stderr.fileno(), 0)
         self._game.reset()
-        self._steps = 0
+        self._steps, self._film = 0, None
         self._offer_view()
 
     def _offer_view(self) -> None:
@@ -117,7 +123,7 @@ def _run(connection: Connection, recipe: int, rows: int, slot: int, seed: int) -
     game: Game = pickle.loads(os.pread(recipe, os.fstat(recipe).st_size, 0))(seed)
     memory = psutil.Process().memory_info().rss + game.process_bytes
     details = {"name": game.name, "spec": asdict(game.spec), "bytes": memory}
-    protocol.send(connection, Message.CREATED, details)
+    protocol.send(connection, Message.CREATED, details | {"has_units": game.has_units})
     if protocol.receive(connection)[0] is Message.RESET:
         _Server(game, connection, protocol.map_rows(rows, game.spec), slot).serve()
     game.close()
