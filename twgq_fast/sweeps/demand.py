@@ -16,11 +16,12 @@ from twgq_fast.envs.games.smac import SmacGame
 from twgq_fast.envs.simulator import SimulatorEnv
 from twgq_fast.errors import UserError, unknown_name
 from twgq_fast.sweeps.placement import ENVS_PER_CORE, Demand
-from twgq_fast.training import environments, hardware, memory
+from twgq_fast.training import environments, hardware, memory, wandb_log
 from twgq_fast.training.run_scenario import scenario_of
 
 PROCESS = memory.RESERVE + memory.LIBRARIES
 CUDA_CONTEXT = 2**30  # on the GPU, and as much again on the host
+GRAIN = 2**28  # so that similar runs ask for the same, and can take over one Ray worker
 WORKER_CORES = 4  # the fewest for a run on workers whose number is left open
 # Of a run whose game is installed only on the cluster's nodes, so that its sizes are unknown.
 UNKNOWN_REPLAY = 4 * 2**30
@@ -36,6 +37,7 @@ class Estimator:
     def demand(self, config: Config) -> Demand:
         if self._is_local:
             hardware.resolve(config)  # refuses a device or kernels that are not here
+            wandb_log.check(config)
         on_gpu, gpu = self._device(config.device.lower())
         key = json.dumps(config.model_dump(include={"map", "env", "env_args", "episode_limit"}))
         if key not in self._games:
@@ -56,10 +58,11 @@ class Estimator:
         envs = config.num_envs or (64 if config.env == "sim" else 0)
         cores = 1 if config.env == "sim" else math.ceil(envs / ENVS_PER_CORE) or WORKER_CORES
         gpu_envs = envs or memory.MAX_DEFAULT_WORKERS
+        total = PROCESS + on_gpu * CUDA_CONTEXT + host + envs * each
         return Demand(
             cores=config.threads or cores,
             most_cores=config.threads or max(cores, hardware.MAX_DEFAULT_THREADS),
-            memory=PROCESS + on_gpu * CUDA_CONTEXT + host + envs * each,
+            memory=math.ceil(total / GRAIN) * GRAIN,
             memory_per_core=0 if envs else ENVS_PER_CORE * each,
             gpu_memory=on_gpu * (CUDA_CONTEXT + device + gpu_envs * each_on_gpu),
             gpu=gpu,

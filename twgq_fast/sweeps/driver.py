@@ -17,7 +17,7 @@ from twgq_fast.sweeps.local import ThisMachine
 from twgq_fast.sweeps.observer import SweepObserver
 from twgq_fast.sweeps.placement import RUNS_PER_GPU, Demand
 from twgq_fast.sweeps.plan import Run, about, plan
-from twgq_fast.sweeps.schedule import Task, run_all
+from twgq_fast.sweeps.schedule import Machines, Task, run_all
 from twgq_fast.sweeps.sweep_file import MAX_RUNS
 from twgq_fast.training import origins
 
@@ -60,7 +60,7 @@ def sweep(
         if not left:
             observer.planned(before)
             return before
-        machines: ThisMachine | Cluster
+        machines: Machines[Any]
         if address is None:
             machines = ThisMachine(files, jobs, runs_per_gpu)
         else:
@@ -76,7 +76,7 @@ def sweep(
     return [ended.get(result.name, result) for result in before]
 
 
-def _checked_tasks(left: list[tuple[Run, Result]], machines: ThisMachine | Cluster) -> list[Task]:
+def _checked_tasks(left: list[tuple[Run, Result]], machines: Machines[Any]) -> list[Task]:
     estimator = Estimator(has_gpus=machines.has_gpus, is_local=isinstance(machines, ThisMachine))
     demands: dict[tuple[str, bool], Demand] = {}
     tasks = []

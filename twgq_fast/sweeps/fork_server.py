@@ -12,6 +12,7 @@ import signal
 import socket
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection, wait
@@ -19,9 +20,6 @@ from multiprocessing.connection import Connection, wait
 from twgq_fast import interrupts
 from twgq_fast.garbage import uncollected
 from twgq_fast.sweeps.job import Ended, Event
-
-with uncollected():
-    from twgq_fast.sweeps.work import work
 
 # Not SIGTERM, which a scheduler sends to every process, and which the second time ends a run.
 STOP = signal.SIGUSR1
@@ -35,7 +33,7 @@ def _report(sweep: Connection, stop: threading.Event, event: Event) -> None:
         stop.set()
 
 
-def _keep(sweep: Connection) -> None:
+def _keep(sweep: Connection, work: Callable[..., None]) -> None:
     """Be the parent of one run: pass on the sweep's orders, and tell it how the process ended."""
     # Before the fork, so that the run has its handlers from its first moment.
     with interrupts.caught((*interrupts.SIGNALS, STOP)) as (stop, _):
@@ -72,8 +70,15 @@ def _keep(sweep: Connection) -> None:
 
 def main(requests: socket.socket, scratch: list[str]) -> None:
     """Fork for each connection that arrives. At the end, remove the `scratch` folders."""
-    gc.freeze()  # a collection would write to, and so copy, the pages that the runs share
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # this ends when the sweep does
+    # Ray kills a worker's own children with it, so it takes a grandchild to clean up.
+    if scratch and os.fork():
+        requests.close()
+        os.wait()
+        return
+    with uncollected():
+        from twgq_fast.sweeps.work import work
+    gc.freeze()  # a collection would write to, and so copy, the pages that the runs share
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so the system reaps the children
     while descriptors := socket.recv_fds(requests, 1, 1)[1]:
         with Connection(descriptors[0]) as sweep:
@@ -81,7 +86,7 @@ def main(requests: socket.socket, scratch: list[str]) -> None:
                 try:
                     requests.close()
                     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                    _keep(sweep)
+                    _keep(sweep, work)
                 finally:
                     os._exit(0)
     with suppress(ChildProcessError):

@@ -66,8 +66,7 @@ class Launcher:
     def close(self) -> None:
         """Call it when the runs have ended."""
         self._requests.close()
-        if not self._scratch:
-            self._server.kill()  # it may still be importing
+        self._server.kill()  # it may still be importing
         self._server.wait()
 
     def _start_server(self) -> None:

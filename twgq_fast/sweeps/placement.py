@@ -72,16 +72,17 @@ class Placement:
     def take(self, demand: Demand, waiting: int) -> Share | None:
         """A share for the first of `waiting` runs, or None if it must wait for another to end."""
         given = self._given
-        if self._jobs is not None:
-            waiting = min(waiting, self._jobs - len(given))
-        # More jobs than cores count as a core each.
-        total = max(self._cores, len(given) + waiting if self._jobs else 0)
         places = {gpu: self._places(gpu, demand) for gpu in range(len(self._gpus))}
         room = Room(
-            total - sum(share.cores for share in given),
+            self._cores - sum(share.cores for share in given),
             self._memory - sum(share.memory for share in given),
             sum(places.values()),
         )
+        if self._jobs is not None:
+            waiting = min(waiting, self._jobs - len(given))
+            # With more jobs than cores, each that fits otherwise counts as having one.
+            fitting = replace(room, cores=waiting).holds(demand, 1)
+            room = replace(room, cores=max(room.cores, fitting))
         fewest = min(demand.cores, max(self._cores // (self._jobs or 1), 1))
         if given and not (waiting and room.holds(demand, fewest)):
             return None

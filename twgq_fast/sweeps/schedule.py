@@ -45,20 +45,25 @@ class Orders:
 class Machines(Protocol[Place]):
     """This machine or a cluster. `carry_out` is called in a thread for each run."""
 
+    has_gpus: bool
+
     def take(self, task: Task, waiting: int) -> Place | None:
         """Room for the first of `waiting` runs. None only while another run has some."""
 
     def carry_out(self, task: Task, place: Place, report: Report, orders: Orders) -> Ended:
         """Return when the run has ended, and its folder here holds all there is of it."""
 
-    def release(self, place: Place, following: Task | None) -> None: ...
+    def release(self, place: Place, following: Task | None) -> None:
+        """Give back a run's room. `following` is the run that `take` is asked about next."""
+
+    def close(self) -> None: ...
 
 
 def run_all(
     tasks: Sequence[Task], machines: Machines[Place], observer: SweepObserver, stop: threading.Event
 ) -> list[Result]:
     """The results of the runs that were started before `stop` was set."""
-    waiting, results = deque(tasks), []
+    waiting, results = deque(tasks), list[Result]()
     running: dict[str, tuple[Place, threading.Thread]] = {}
     events: queue.SimpleQueue[tuple[Task, Event]] = queue.SimpleQueue()
     orders = Orders(stop, threading.Event())

@@ -51,11 +51,9 @@ def work(job: Job, report: Callable[[Event], None], stop: threading.Event) -> No
         torch.set_num_threads(job.cores)
         load_plugins(job.plugins)
         with closing(_Reporter(report)) as reporter, ExitStack() as patches:
-            if job.weights is not None:
+            if (copy := job.weights) is not None:
                 # So the run records the path that its user knows, rather than the copy's.
-                patches.enter_context(
-                    patch.object(origins, "find_checkpoint", lambda _: job.weights)
-                )
+                patches.enter_context(patch.object(origins, "find_checkpoint", lambda _: copy))
             resume(job.folder, settings=job.changes, observer=reporter, stop=stop)
     except (UserError, TrainingError) as error:
         print(f"Error: {error}", file=sys.stderr)
