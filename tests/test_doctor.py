@@ -69,7 +69,7 @@ def test_a_simulator_user_needs_neither_gpu_nor_game(report):
         assert lines[name].startswith("absent")
     assert "set SC2PATH" in lines["SC2PATH"]
     assert lines["game build"].endswith("see SC2PATH")
-    assert "pip install git+https://github.com/oxwhirl/smac.git" in lines["smac"]
+    assert "pip install --no-deps git+https://github.com/oxwhirl/smac.git" in lines["smac"]
     assert lines["TensorBoard"].startswith("ok")
     assert lines["kernel check"].startswith("ok")
     assert "(not Triton's) on cpu" in lines["kernel check"]
@@ -130,12 +130,12 @@ def test_pypis_smac_is_told_apart_without_being_imported(report, shadow):
     assert "pip uninstall smac" in line
 
 
-def test_a_protobuf_that_is_too_new(report, shadow):
+def test_a_protocol_that_does_not_load(report, shadow):
     failure = "raise TypeError('Descriptors cannot be created directly.')"
     shadow("s2clientprotocol", {"sc2api_pb2.py": failure})
     status, lines = report()
     assert status == 1
-    assert "too new" in lines["protobuf"]
+    assert "Descriptors cannot be created" in lines["protobuf"]
     assert '".[sc2]"' in lines["protobuf"]
 
 
@@ -144,7 +144,7 @@ def test_a_tensorboard_that_cannot_start(report, shadow):
     shadow("tensorboard", {"main.py": failure})
     status, lines = report()
     assert (status, failures(lines)) == (1, {"TensorBoard"})
-    assert "setuptools<81" in lines["TensorBoard"]
+    assert "pip install --upgrade tensorboard protobuf" in lines["TensorBoard"]
 
 
 def test_a_misspelt_env_is_refused():

@@ -121,8 +121,8 @@ def _tensorboard() -> str:
         with warnings.catch_warnings(action="ignore"):
             import_module("tensorboard.main")  # all that its command loads
     except Exception as error:  # protobuf has errors of its own for a version that does not fit
-        wanted = '"setuptools<81"' if "pkg_resources" in str(error) else "--upgrade tensorboard"
-        raise UserError(f"cannot import it ({error}); run `pip install {wanted}`") from error
+        fix = "pip install --upgrade tensorboard protobuf"
+        raise UserError(f"cannot import it ({error}); run `{fix}`") from error
     return package_version("tensorboard")
 
 

@@ -18,7 +18,7 @@ from twgq_fast.envs.games.base import GameError
 from twgq_fast.envs.games.sc2_process import HOST, GameProcess, reserve_port
 from twgq_fast.errors import UserError
 
-pytest.importorskip("pysc2", reason="pysc2 is not installed; it is in the sc2 extra")
+pytest.importorskip("pysc2", reason="pysc2 is not installed; see docs/starcraft.md")
 
 from tests.stand_in.client import open_bare
 

@@ -8,6 +8,9 @@ game, it outlives its client unless it is told to quit.
 
 from tests.stand_in.faults import EXIT_CODE, Fault, injected, launches
 from tests.stand_in.installation import install, running, smac_maps, write_map
+from twgq_fast.envs.games import sc2_protocol
+
+sc2_protocol.allow_imports()  # for the modules here, and for tests that import smac themselves
 
 __all__ = [
     "EXIT_CODE",

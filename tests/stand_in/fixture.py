@@ -11,7 +11,7 @@ from tests.stand_in.installation import install, running
 @pytest.fixture
 def stand_in(tmp_path, monkeypatch):
     """`stand_in(**behaviour)` installs the stand-in, sets SC2PATH and returns it."""
-    pytest.importorskip("pysc2", reason="pysc2 is not installed; it is in the sc2 extra")
+    pytest.importorskip("pysc2", reason="pysc2 is not installed; see docs/starcraft.md")
     folder = tmp_path / "StarCraftII"
 
     def set_up(**behaviour):

@@ -7,10 +7,15 @@ from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
+from twgq_fast.envs.games import sc2_protocol
 from twgq_fast.errors import UserError
 
 PUBLISHED_BUILD = 75689  # version 4.10
 INSTALL_EXTRA = 'run `pip install ".[sc2]"` in the twgq-fast folder'
+# With their declared dependencies, pysc2 and SMAC would bring pygame, which has no build for
+# Python 3.14, and SMAC an old protobuf. The extra has all that they need here.
+INSTALL_BARE = "pip install --no-deps"
+INSTALL_PYSC2 = f"{INSTALL_EXTRA}, then `{INSTALL_BARE} pysc2==4.0.0`"
 GET_GAME = "unpack StarCraft II 4.10 as docs/starcraft.md shows, and set SC2PATH to its folder"
 _OLDEST_BUILD = 55958  # version 3.16.1, the first with an API
 _MAP_DOWNLOADS = {
@@ -31,33 +36,32 @@ def package_version(name: str) -> str:
 
 
 def require_protobuf() -> None:
-    """The game's message classes must load, which they do not under a recent protobuf."""
+    """The game's message classes must load. Once this has passed, anyone may import them."""
     if find_spec("s2clientprotocol") is None:
         raise NotInstalled(f"the game's protocol package is not installed; {INSTALL_EXTRA}")
+    sc2_protocol.allow_imports()
     try:
         import_module("s2clientprotocol.sc2api_pb2")
-    except TypeError as error:
+    except (ImportError, TypeError) as error:
         raise UserError(
-            f"protobuf {package_version('protobuf')} is too new for the game's protocol, "
-            f"which needs 3.20; {INSTALL_EXTRA}"
+            f"cannot import the game's protocol under protobuf {package_version('protobuf')} "
+            f"({error}); {INSTALL_EXTRA}"
         ) from error
-    except ImportError as error:
-        raise UserError(f"cannot import the game's protocol ({error}); {INSTALL_EXTRA}") from error
 
 
 def require_pysc2() -> None:
     if find_spec("pysc2") is None:
-        raise NotInstalled(f"pysc2 is not installed; {INSTALL_EXTRA}")
+        raise NotInstalled(f"pysc2 is not installed; {INSTALL_PYSC2}")
     require_protobuf()
     try:
         import_module("pysc2.run_configs")
     except ImportError as error:
-        raise UserError(f"cannot import pysc2 ({error}); {INSTALL_EXTRA}") from error
+        raise UserError(f"cannot import pysc2 ({error}); {INSTALL_PYSC2}") from error
 
 
 def import_smac(package: str) -> ModuleType:
     """The `env` module of `package`, smac or smacv2, which must be oxwhirl's."""
-    install = f"pip install git+https://github.com/oxwhirl/{package}.git"
+    install = f"{INSTALL_BARE} git+https://github.com/oxwhirl/{package}.git"
     spec = find_spec(package)
     # A folder of that name, such as a clone in the working directory, has no origin.
     if spec is None or spec.origin is None:
