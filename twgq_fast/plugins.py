@@ -10,11 +10,9 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from twgq_fast.errors import UserError, unknown_name
-
-Class = TypeVar("Class", bound=type)
 
 BUILT_IN = {
     "temporal": ("tcn", "gru", "attention", "current", "uniform"),
@@ -24,7 +22,7 @@ BUILT_IN = {
 REGISTERED: dict[tuple[str, str], Any] = {}  # classes, by their setting and name
 
 
-def register(name: str) -> Callable[[Class], Class]:
+def register[Class: type](name: str) -> Callable[[Class], Class]:
     """Decorate a Temporal, Communication or Mixer class, so that its setting takes `name`."""
     if not (isinstance(name, str) and name.isidentifier()):
         raise UserError(f'register takes a plain name, as in @register("mine"), not {name!r}')

@@ -15,7 +15,7 @@ from twgq_fast import Config, evaluate
 from twgq_fast.envs import Step, make_env
 from twgq_fast.envs.simulator import SimulatorEnv
 
-Script = Callable[[SimulatorEnv, Step], Tensor]
+type Script = Callable[[SimulatorEnv, Step], Tensor]
 
 
 def at_random(env: SimulatorEnv, step: Step) -> Tensor:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, model_validator
 
@@ -13,7 +13,6 @@ from twgq_fast.yaml_file import read_yaml
 DATA = Path(__file__).parent / "scenarios"
 MAX_BYTES = 64 * 1024
 
-T = TypeVar("T")
 
 _FAULTS_SHOWN = 5
 # In the words of a YAML file, where pydantic's are Python's.
@@ -87,7 +86,7 @@ def read_fields(path: Path) -> dict[Any, Any]:
     return read_yaml(path, MAX_BYTES)
 
 
-def read_data(path: Path, schema: type[T]) -> T:
+def read_data[T](path: Path, schema: type[T]) -> T:
     """The YAML file at `path` as a `schema`, or a UserError that names each wrong field."""
     with naming(path):
         return TypeAdapter(schema).validate_python(read_fields(path))

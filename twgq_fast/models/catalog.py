@@ -1,7 +1,5 @@
 """The module that a run's settings name, ours or a user's."""
 
-from typing import TypeVar
-
 from twgq_fast.config import Config
 from twgq_fast.envs.base import EnvSpec
 from twgq_fast.models.communication.commnet import CommNet
@@ -13,8 +11,6 @@ from twgq_fast.models.parts import Part
 from twgq_fast.models.qplex import QPlex
 from twgq_fast.models.temporal import CurrentStep, TemporalAttention, TemporalConv, TemporalGru
 from twgq_fast.plugins import REGISTERED, blamed
-
-Kind = TypeVar("Kind", bound=Part)
 
 _BUILT_IN: dict[str | None, type[Part] | None] = {
     "tcn": TemporalConv,
@@ -34,7 +30,7 @@ _BUILT_IN: dict[str | None, type[Part] | None] = {
 }
 
 
-def build(kind: type[Kind], spec: EnvSpec, config: Config) -> Kind | None:
+def build[Kind: Part](kind: type[Kind], spec: EnvSpec, config: Config) -> Kind | None:
     """The run's module of this `kind`, if it has one."""
     name = config.module(kind.setting)
     if name is not None and (own := REGISTERED.get((kind.setting, name))):

@@ -14,7 +14,7 @@ from twgq_fast.envs.drop_in.units import Roster, UnitView
 from twgq_fast.envs.features import MOVES
 from twgq_fast.envs.layout import Layout
 
-Side = dict[int, UnitView]
+type Side = dict[int, UnitView]
 
 
 class Accessors(Options):

@@ -8,7 +8,7 @@ from twgq_fast.envs.drop_in.options import Options
 from twgq_fast.envs.features import MOVES, Blocks, numbered, obs_blocks, state_blocks
 from twgq_fast.envs.layout import Layout
 
-Floats = NDArray[np.float32]
+type Floats = NDArray[np.float32]
 
 # The cells whose ground an agent may observe, as offsets from its own.
 SURROUNDINGS = dict(zip(MOVES, [(0, 4), (0, -4), (4, 0), (-4, 0)], strict=True)) | {

@@ -22,8 +22,8 @@ except ImportError as error:
 
 _NO_OP, _STOP = 0, 1
 
-Observations = dict[str, dict[str, NDArray[Any]]]
-Infos = dict[str, dict[str, Any]]
+type Observations = dict[str, dict[str, NDArray[Any]]]
+type Infos = dict[str, dict[str, Any]]
 
 
 class ParallelSimEnv(ParallelEnv):

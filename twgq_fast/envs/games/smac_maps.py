@@ -11,7 +11,7 @@ from twgq_fast.envs.data_file import Record, read_data
 from twgq_fast.envs.games.sc2_install import find_map_file
 from twgq_fast.errors import UserError, find_name, unknown_name
 
-Registry = Mapping[str, Mapping[str, Any]]
+type Registry = Mapping[str, Mapping[str, Any]]
 Race = Literal["P", "T", "Z"]
 
 

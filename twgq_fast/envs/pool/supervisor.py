@@ -14,7 +14,7 @@ from twgq_fast.envs.pool.processes import Launcher, Worker
 from twgq_fast.envs.pool.protocol import Message
 from twgq_fast.errors import Halted, UserError
 
-Phase = Literal["launch", "reset", "step"]
+type Phase = Literal["launch", "reset", "step"]
 
 SEEDS = 2**31  # StarCraft II and most libraries take no larger
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.25, 30.0
