@@ -12,11 +12,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from twgq_fast.models.reference import ReferenceAgent
+from twgq_fast.models.reference import ReferenceAgent, ReferenceGraph
+from twgq_fast.models.reference.temporal import sinusoids
 from twgq_fast.training.reference import PaddedBatch, ReferenceLearner
 
 Update = Callable[[], Tensor]  # does one update and returns its loss
 Recurrence = Callable[[nn.GRU, Tensor], Tensor]  # inputs [T, B N, 2 H] -> states [T, B N, H]
+Stepper = Callable[[Tensor], Tensor]  # takes each step [B, N, C] in turn, and remembers
 
 compiled = partial(torch.compile, dynamic=False)
 
@@ -26,10 +28,12 @@ def padded(learner: ReferenceLearner, batch: PaddedBatch, dtype: torch.dtype) ->
     return partial(_update, learner, learner, batch, dtype)
 
 
-def loop_over_time(learner: ReferenceLearner, batch: PaddedBatch, dtype: torch.dtype) -> Update:
+def loop_over_time(
+    learner: ReferenceLearner, batch: PaddedBatch, dtype: torch.dtype, noise: Tensor | None = None
+) -> Update:
     """PyMARL's way: the online and the target agent are each called once per step."""
     _wrap_agents(learner, SteppedAgent)
-    return padded(learner, batch, dtype)
+    return partial(_update, learner, partial(learner, noise=noise), batch, dtype)
 
 
 def compiled_padded(
@@ -51,7 +55,7 @@ def compiled_padded(
         state=batch.state.to(dtype).contiguous(),
     )
     update = partial(_update, learner, compiled(learner), batch, dtype)
-    return _captured(update) if on_gpu else update
+    return captured(update) if on_gpu else update
 
 
 def _update(
@@ -70,8 +74,8 @@ def _wrap_agents(learner: ReferenceLearner, wrap: Callable[[ReferenceAgent], nn.
     learner.agent, learner.target_agent = wrap(learner.agent), wrap(learner.target_agent)
 
 
-def _captured(update: Update) -> Update:
-    """PyTorch's recipe for capturing a whole training step."""
+def captured(update: Update) -> Update:
+    """One CUDA graph of `update`, by PyTorch's recipe for a whole training step."""
     stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
@@ -89,33 +93,89 @@ def _captured(update: Update) -> Update:
 
 
 class SteppedAgent(nn.Module):
-    """TWG-Q's agent one step at a time. Temporal layers keep their inputs, so none is redone."""
+    """Any method's agent one step at a time. Temporal modules keep their past: none is redone."""
 
     def __init__(self, agent: ReferenceAgent) -> None:
         super().__init__()
         self.agent = agent
 
-    def forward(self, inputs: Tensor, noise: None = None) -> Tensor:
-        """[B, T, N, I] -> Q-values [B, T, N, A]"""
-        agent, graph = self.agent, self.agent.graph
-        episodes, _, agents, _ = inputs.shape
-        h = inputs.new_zeros(episodes * agents, agent.psi_gru.hidden_size)
-        histories: list[list[Tensor]] = [[] for _ in graph.temporal]
+    def forward(self, inputs: Tensor, noise: Tensor | None = None) -> Tensor:
+        """[B, T, N, I] and any noise [B, T, N, N] -> Q-values [B, T, N, A]"""
+        agent, graph, steps = self.agent, self.agent.graph, inputs.shape[1]
+        weigh = (lambda x: None) if graph is None else _stepped_weights(graph, steps)
+        gru = _stepped_gru(agent.psi_gru)
         q = []
-        for x in inputs.unbind(1):
+        for t, x in enumerate(inputs.unbind(1)):
             x = x.contiguous()
-            u = graph.project(x)
-            for layer, history in zip(graph.temporal, histories, strict=True):
-                if not history:
-                    history += [torch.zeros_like(u)] * (2 * layer.dilation)
-                history.append(u)
-                taps = [history[-1 - j * layer.dilation] for j in range(3)]
-                u = u + layer.residual(F.relu(layer.conv(torch.cat(taps, dim=-1))))
-            f = F.relu(agent.phi_obs(x))
-            f = torch.cat([f, graph(f, torch.sigmoid(graph.phi_w(u)), x)], dim=-1)
-            h = torch.gru_cell(f.flatten(0, 1), h, *agent.psi_gru.all_weights[0])
-            q.append(agent.phi_q(h).unflatten(0, (episodes, agents)))
+            h = gru(agent.before_gru(x, weigh(x)))
+            q.append(agent.after_gru(h, x, None if noise is None else noise[:, t]))
         return torch.stack(q, dim=1)
+
+
+def _stepped_weights(graph: ReferenceGraph, steps: int) -> Stepper:
+    """Inputs -> edge weights"""
+    match graph.config.temporal:
+        case "tcn":
+            temporal = _stepped_tcn(graph.temporal)
+        case "gru":
+            temporal = _stepped_gru(graph.temporal.gru)
+        case "attention":
+            temporal = _stepped_attention(graph.temporal.attention, steps)
+        case _:  # the rest have no past
+            return graph.edge_weights
+    return lambda x: torch.sigmoid(graph.phi_w(temporal(graph.project(x))))
+
+
+def _stepped_tcn(layers: nn.Sequential) -> Stepper:
+    histories: list[list[Tensor]] = [[] for _ in layers]
+
+    def step(u: Tensor) -> Tensor:
+        for layer, history in zip(layers, histories, strict=True):
+            if not history:
+                history += [torch.zeros_like(u)] * (2 * layer.dilation)
+            history.append(u)
+            taps = [history[-1 - j * layer.dilation] for j in range(3)]
+            u = u + layer.residual(F.relu(layer.conv(torch.cat(taps, dim=-1))))
+        return u
+
+    return step
+
+
+def _stepped_gru(gru: nn.GRU) -> Stepper:
+    h = None
+
+    def step(x: Tensor) -> Tensor:
+        nonlocal h
+        if h is None:
+            h = x.new_zeros(x.shape[0] * x.shape[1], gru.hidden_size)
+        h = torch.gru_cell(x.flatten(0, 1), h, *gru.all_weights[0])
+        return h.unflatten(0, x.shape[:2])
+
+    return step
+
+
+def _stepped_attention(attention: nn.MultiheadAttention, steps: int) -> Stepper:
+    positions = sinusoids(steps, attention.embed_dim).to(attention.in_proj_weight)
+    cache: list[Tensor] = []  # keys and values [B N, heads, T, C / heads]
+    t = 0
+
+    def step(u: Tensor) -> Tensor:
+        nonlocal t
+        u = u + positions[t]
+        projected = F.linear(u, attention.in_proj_weight, attention.in_proj_bias)
+        q, *new = projected.view(-1, 3, attention.num_heads, 1, attention.head_dim).unbind(1)
+        if torch.is_grad_enabled():  # autograd forbids writing into what it has saved
+            cache[:] = [torch.cat(both, 2) for both in zip(cache, new, strict=True)] if t else new
+            k, v = cache
+        else:
+            cache[:] = cache or [x.new_empty(*x.shape[:2], steps, x.shape[3]) for x in new]
+            for past, x in zip(cache, new, strict=True):
+                past[:, :, t : t + 1] = x
+            k, v = (past[:, :, : t + 1] for past in cache)
+        t += 1
+        return u + attention.out_proj(F.scaled_dot_product_attention(q, k, v).reshape(u.shape))
+
+    return step
 
 
 class TunedAgent(nn.Module):

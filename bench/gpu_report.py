@@ -22,7 +22,7 @@ import torch
 ROOT = Path(__file__).resolve().parents[1]
 TOTAL_SECONDS = 455
 GRACE_SECONDS = 10  # for a stage that ran out of time to print what it has
-GPU_TESTS = ("learner", "graphs", "graphed_update", "device_acting", "exchange")
+GPU_TESTS = ("learner", "graphs", "graphed_update", "device_acting", "exchange", "methods")
 OP_BENCHMARKS = ("kernels", "gru", "acting")
 
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch.nn.utils.rnn import pad_sequence, unpad_sequence
 
+from bench.baselines import captured
 from bench.workloads import LONGEST, episode_lengths, spec_of
 from twgq_kernels import default_backend, gru_sequence
 from twgq_kernels.dense import fast_bf16
@@ -54,13 +55,17 @@ def test_gru(race, device, map_name, width, precision, contender):
     weights = random.gru_weights(2 * width, width)
     expected = reference.gru_sequence(x.double(), lengths, *(w.double() for w in weights))
     leaves, forward, unpad = (padded if contender == PADDED else packed)(x, lengths, weights)
-    out = forward()
+    out = forward().detach()
     # cuDNN multiplies float32 as tf32.
     tolerance = rms_tolerance(x.dtype, 1, tf32=x.is_cuda)
     require_close(contender, "the output", unpad(out), expected, tolerance)
     grad = torch.randn_like(out)
+
+    def call():
+        return torch.autograd.grad(forward(), leaves, grad)
+
     race(
         f"gru {width} {agents} agents {device.type} {precision}",
         contender if contender == PADDED else f"ours ({default_backend(device)})",
-        lambda: torch.autograd.grad(forward(), leaves, grad),
+        captured(call) if x.is_cuda else call,
     )

@@ -2,7 +2,8 @@
 
 Sequence ops are timed forward plus backward. Within a case, every contender has the same operand
 precision and starts from float32 weights. The pick's and the returns' references are Python loops,
-so their rival is the same computation in whole-tensor PyTorch calls.
+so their rival is the same computation in whole-tensor PyTorch calls. On a GPU each call is a CUDA
+graph, as in training, since otherwise Python would take most of the time.
 """
 
 from functools import partial
@@ -10,6 +11,7 @@ from functools import partial
 import pytest
 import torch
 
+from bench.baselines import captured
 from bench.workloads import LONGEST, episode_lengths, spec_of
 from twgq_kernels import (
     TemporalCache,
@@ -74,7 +76,9 @@ def runnable(device, precision, contender):
 def enter(runnable, race, device, agents, precision, contender):
     """Time a call as this test's contender in an op's case."""
     name = f"ours ({default_backend(device)})" if contender == "ours" else contender
-    return lambda op, call: race(f"{op} {agents} agents {device.type} {precision}", name, call)
+    launch = captured if device.type == "cuda" else lambda call: call
+    case = f"{agents} agents {device.type} {precision}"
+    return lambda op, call: race(f"{op} {case}", name, launch(call))
 
 
 def rival(reference, contender):

@@ -16,7 +16,7 @@ def spec_of(map_name: str) -> EnvSpec:
         return env.spec
 
 
-def episode_lengths(map_name: str) -> list[int]:
-    """32 lengths that fill 60% of a padded batch, as PyMARL's batches do."""
+def episode_lengths(map_name: str, episodes: int = 32) -> list[int]:
+    """Lengths that fill 60% of a padded batch, as PyMARL's batches do."""
     longest = LONGEST[map_name]
-    return np.linspace(0.2 * longest, longest, 32).round().astype(int).tolist()
+    return np.linspace(0.2 * longest, longest, episodes).round().astype(int).tolist()
