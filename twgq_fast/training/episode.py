@@ -10,7 +10,7 @@ from torch import Tensor
 from twgq_fast.envs.base import EnvSpec
 
 
-@dataclass(frozen=True, kw_only=True, slots=True, weakref_slot=True)
+@dataclass(frozen=True, kw_only=True, slots=True, weakref_slot=True, eq=False)
 class Episode:
     """R rows, one per step taken.
 

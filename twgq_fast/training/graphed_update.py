@@ -1,7 +1,9 @@
 """The whole update as one CUDA graph for each of a few batch sizes, from the gather on."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -37,6 +39,9 @@ class GraphedUpdate:
     ) -> None:
         self._learner, self._pause = learner, pause
         self._fields = step_layout(spec, storage)
+        sizes = [math.prod(shape) * dtype.itemsize for shape, dtype in self._fields.values()]
+        self._row_bytes = np.array(sizes)[:, None]
+        self._starts: WeakKeyDictionary[Episode, list[int]] = WeakKeyDictionary()
         self._statistics = learner.weights.new_zeros(len(STATISTICS))
         self._pool = GraphPool(learner.weights.device)
         self._graphs: dict[tuple[int, int], _Graph] = {}
@@ -57,21 +62,26 @@ class GraphedUpdate:
         A field's column holds the address of each row.
         """
         lengths, layout = row_layout(episodes, rounded=True)
-        rows, counts = sum(lengths), np.array(lengths[: len(episodes)])
-        real, size = counts.sum(), len(_COLUMNS) * rows
+        rows, counts = sum(lengths), lengths[: len(episodes)]
+        real, size, fields = sum(counts), len(_COLUMNS) * rows, len(TENSOR_FIELDS)
         plan = torch.empty(
             size + len(lengths), dtype=torch.int64, pin_memory=self._statistics.is_cuda
         )
-        plan.numpy()[size:] = lengths
-        columns = dict(zip(_COLUMNS, plan.numpy()[:size].reshape(-1, rows), strict=True))
-        for name, array in layout.items():
-            columns[name][:] = array
-        for name, (shape, dtype) in self._fields.items():
-            starts = np.array([self._address(episode, name) for episode in episodes])
-            row_bytes = torch.Size(shape).numel() * dtype.itemsize
-            columns[name][:real] = starts.repeat(counts) + layout["position"][:real] * row_bytes
-            columns[name][real:] = 0
+        entries = plan.numpy()
+        entries[size:] = lengths
+        columns = entries[:size].reshape(-1, rows)
+        for column, name in zip(columns[fields:], _LAYOUT, strict=True):
+            column[:] = layout[name]
+        starts = np.array([self._starts.get(e) or self._locate(e) for e in episodes])
+        np.multiply(self._row_bytes, layout["position"][:real], out=columns[:fields, :real])
+        columns[:fields, :real] += starts.T.repeat(counts, axis=1)
+        columns[:fields, real:] = 0
         return rows, plan
+
+    def _locate(self, episode: Episode) -> list[int]:
+        """Each field's address. It is kept, since an episode is drawn many times."""
+        starts = self._starts[episode] = [self._address(episode, name) for name in TENSOR_FIELDS]
+        return starts
 
     def _address(self, episode: Episode, name: str) -> int:
         tensor, (shape, dtype) = getattr(episode, name), self._fields[name]
