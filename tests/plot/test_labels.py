@@ -160,3 +160,14 @@ def test_every_method_has_one_look_of_its_own(compare):
     assert one == {"DGN": many["DGN"]}
     assert compare(methods="dgn").figure().axes[0].lines[0].get_color() == many["DGN"][0]
     assert figure.legends[0].get_window_extent().width < figure.bbox.width
+
+
+def test_a_variant_listed_first_leaves_its_method_the_colour(tmp_path):
+    write_run(tmp_path / "plain", [0, 1])
+    write_run(tmp_path / "variant", [0, 0.5], label="mine", temporal="gru")
+
+    def colours(*methods):
+        lines = plot(tmp_path, methods=methods).figure().axes[0].lines
+        return {line.get_label(): line.get_color() for line in lines}
+
+    assert colours("mine", "TWG-Q") == colours()

@@ -1,6 +1,7 @@
 """The real wandb package, offline. What it wrote is read back from its own log files."""
 
 import json
+import struct
 import sys
 from types import SimpleNamespace
 
@@ -64,16 +65,28 @@ def values(items):
     return {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in items}
 
 
+def records(data):
+    """Of a log in LevelDB's format, for which the package has no reader in Python."""
+    block, header = 2**15, struct.Struct("<IHB")
+    at, record = len(b":W&B") + 3, b""
+    while at < len(data):
+        _, length, kind = header.unpack_from(data, at)
+        at += header.size + length
+        record += data[at - length : at]
+        if kind in (1, 4):  # a whole record, or the last part of one
+            yield record
+            record = b""
+        if -at % block < header.size:
+            at += -at % block
+
+
 def latest_log(folder):
     from wandb.proto.wandb_internal_pb2 import Record
-    from wandb.sdk.internal.datastore import DataStore
 
     wandb.teardown()  # its service may still be writing when a run has finished
     [path] = (folder / "wandb" / "latest-run").glob("*.wandb")
-    store = DataStore()
-    store.open_for_scan(str(path))
     log = SimpleNamespace(rows=[], summary={}, axes={})
-    for record in map(Record.FromString, iter(store.scan_data, None)):
+    for record in map(Record.FromString, records(path.read_bytes())):
         match record.WhichOneof("record_type"):
             case "run":
                 log.id, log.project = record.run.run_id, record.run.project
@@ -87,7 +100,6 @@ def latest_log(folder):
                 log.axes[record.metric.glob_name] = record.metric.step_metric
             case "exit":
                 log.exit_code = record.exit.exit_code
-    store.close()
     return log
 
 
@@ -177,7 +189,8 @@ def test_a_missing_login_is_refused(tmp_path, monkeypatch):
     train(Config(**SETTINGS), tmp_path / "earlier")
     before = (tmp_path / "earlier" / "config.yaml").read_bytes()
     # Only our check is told that W&B is online; the package itself stays offline.
-    online = SimpleNamespace(settings=SimpleNamespace(mode="online"))
+    settings = SimpleNamespace(mode="online", api_key=None, base_url="https://wandb.invalid")
+    online = SimpleNamespace(settings=settings)
     monkeypatch.setattr(wandb, "setup", lambda: online)
     monkeypatch.setattr(wandb, "init", lambda **_: pytest.fail("W&B was started"))
     with pytest.raises(UserError, match="wandb login"):
@@ -186,7 +199,11 @@ def test_a_missing_login_is_refused(tmp_path, monkeypatch):
     with pytest.raises(UserError, match="wandb login"):
         resume(tmp_path / "earlier", steps=800, settings={"wandb_project": "tests"})
     assert (tmp_path / "earlier" / "config.yaml").read_bytes() == before
-    monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
+    with monkeypatch.context() as patch:
+        patch.setenv("WANDB_API_KEY", "0" * 40)
+        wandb_log.check(LOGGED)
+    (tmp_path / "netrc").write_text(f"machine wandb.invalid login user password {'0' * 40}\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     wandb_log.check(LOGGED)
 
 

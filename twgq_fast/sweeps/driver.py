@@ -60,12 +60,7 @@ def sweep(
         if not left:
             observer.planned(before)
             return before
-        machines: Machines[Any]
-        if address is None:
-            machines = ThisMachine(files, jobs, runs_per_gpu)
-        else:
-            machines = Cluster(address, files, jobs, runs_per_gpu)
-        resources.enter_context(closing(machines))
+        machines = resources.enter_context(closing(_machines(address, files, jobs, runs_per_gpu)))
         tasks = _checked_tasks(left, machines)
         observer.planned(before)
         if dry_run:
@@ -74,6 +69,14 @@ def sweep(
         with interrupts.deferred(stop) as stop, resources:
             ended = {result.name: result for result in run_all(tasks, machines, observer, stop)}
     return [ended.get(result.name, result) for result in before]
+
+
+def _machines(
+    address: str | None, plugins: tuple[Path, ...], jobs: int | None, runs_per_gpu: int
+) -> Machines[Any]:
+    if address is None:
+        return ThisMachine(plugins, jobs, runs_per_gpu)
+    return Cluster(address, plugins, jobs, runs_per_gpu)
 
 
 def _checked_tasks(left: list[tuple[Run, Result]], machines: Machines[Any]) -> list[Task]:

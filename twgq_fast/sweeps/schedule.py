@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from twgq_fast.errors import TrainingError, UserError
 from twgq_fast.sweeps import folders
@@ -16,7 +16,6 @@ from twgq_fast.sweeps.observer import SweepObserver
 from twgq_fast.sweeps.placement import ENVS_PER_CORE, Demand
 from twgq_fast.sweeps.plan import Run
 
-Place = TypeVar("Place")
 Report = Callable[[Event], None]
 
 
@@ -42,7 +41,7 @@ class Orders:
     kill: threading.Event  # end at once
 
 
-class Machines(Protocol[Place]):
+class Machines[Place](Protocol):
     """This machine or a cluster. `carry_out` is called in a thread for each run."""
 
     has_gpus: bool
@@ -59,7 +58,7 @@ class Machines(Protocol[Place]):
     def close(self) -> None: ...
 
 
-def run_all(
+def run_all[Place](
     tasks: Sequence[Task], machines: Machines[Place], observer: SweepObserver, stop: threading.Event
 ) -> list[Result]:
     """The results of the runs that were started before `stop` was set."""

@@ -21,7 +21,8 @@ def check(config: Config) -> None:
         return
     try:
         # By name, since without the package Python would import a folder of W&B's logs.
-        from wandb import Settings, api, setup
+        from wandb import Settings, setup
+        from wandb.sdk.lib import wbauth  # the public `login` asks the server for the user's name
     except ImportError as error:
         raise UserError(
             f"wandb_project is set, but wandb cannot be imported ({error}); "
@@ -29,10 +30,14 @@ def check(config: Config) -> None:
         ) from None
     try:
         Settings(project=config.wandb_project)
+        settings = setup().settings
         is_ready = (
-            setup().settings.mode in _WITHOUT_SERVER
+            settings.mode in _WITHOUT_SERVER
             or os.environ.get("WANDB_IDENTITY_TOKEN_FILE")
-            or api.api_key
+            or os.environ.get("WANDB_API_KEY")
+            or settings.api_key
+            or wbauth.session_credentials(host=settings.base_url)
+            or wbauth.read_netrc_auth(host=settings.base_url)
         )
     except Exception as error:
         raise UserError(f"wandb_project is set, but W&B refuses to start: {error}") from None

@@ -89,7 +89,8 @@ def _looks(panels: Sequence[Panel], methods: Sequence[str]) -> dict[str, dict[st
     runs = {series.method: series.runs[0] for panel in panels for series in panel.series}
     drawn = [method for method in methods if method in runs]
     places: dict[str, int] = {}
-    for method in drawn:
+    # A variant takes its method's colour only where the method itself is absent.
+    for method in sorted(drawn, key=lambda method: method not in TITLES.values()):
         if runs[method].trainer == OURS and runs[method].algo in TITLES:
             place = list(TITLES).index(runs[method].algo)
             if place not in places.values():
@@ -127,6 +128,7 @@ def _draw_panel(axes: Axes, panel: Panel, looks: Mapping[str, dict[str, Any]], v
             label=series.method,
             linestyle=dash,
             markevery=(first, every),
+            clip_on=False,  # or the first and last markers would be cut in half
             zorder=3 - index / len(parts),  # the first method on top
         )
         for tail in tails:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import TypeVar
 
 from twgq_fast.analysis.curves.run import OURS, Run
 from twgq_fast.analysis.curves.settings import Pooling, defaults, describe, differing
@@ -25,10 +24,9 @@ _OF_THE_MAP = ("scenario", "episode_limit", "reward_regeneration", "env_args.")
 _MOST_SHOWN, _LONGEST_SHOWN = 3, 48
 
 Settings = Mapping[Run, Mapping[str, str]]
-Key = TypeVar("Key", bound=Hashable)
 
 
-def group(runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]]:
+def group[Key: Hashable](runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]]:
     groups = defaultdict(list)
     for run in runs:
         groups[key(run)].append(run)
