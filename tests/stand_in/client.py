@@ -1,10 +1,13 @@
 """A PyMARL-style environment on bare pysc2, to drive the stand-in where smac is absent."""
 
+from dataclasses import replace
+
 import numpy as np
 from s2clientprotocol import sc2api_pb2 as api
 
 from tests.stand_in import battle as b
 from twgq_fast._sim import Simulator
+from twgq_fast.envs.features import obs_blocks, state_blocks
 from twgq_fast.envs.games.pymarl import PymarlGame
 from twgq_fast.envs.games.sc2_install import find_map_file
 from twgq_fast.envs.games.sc2_process import GameProcess
@@ -16,6 +19,7 @@ def open_bare(map_name, options, seed):
     """Takes the place of `open_smac`, on the simulator's maps."""
     env = BareEnv(map_name, seed, **options)
     game = PymarlGame(env, env.map_name, bounded=True, timeout_is_terminal=True)
+    game.spec = replace(game.spec, **env.places())
     game.describe, game.replay = env.process.describe, env.process.replay
     return game
 
@@ -40,6 +44,16 @@ class BareEnv:
             "obs_shape": self._encoder.obs_dim,
             "state_shape": self._encoder.state_dim,
             "episode_limit": self._layout.episode_limit,
+        }
+
+    def places(self):
+        """Where the team's features lie, which `open_smac` learns from SMAC's own records."""
+        obs, state = obs_blocks(self._layout), state_blocks(self._layout, self._encoder.n_actions)
+        return {
+            "health_at": obs.start("own"),
+            "teammates_at": obs.start("teammate_0"),
+            "teammate_dim": len(obs.groups["teammate_0"]),
+            "ally_state_dim": len(state.groups["ally_0"]),
         }
 
     def reset(self):

@@ -14,6 +14,15 @@ from twgq_fast.envs.terrain import load_terrain
 _EMPTY_MAP_TERRAIN = "lane"
 
 
+def _on_ground(point):
+    """`point`, or else the middle of the nearest walkable cell: smacv2 draws from the whole map."""
+    ground = np.argwhere(load_terrain(_EMPTY_MAP_TERRAIN).walkable.T) + 0.5
+    distances = np.abs(ground - (point.x, point.y)).max(1)
+    if distances.min() < 0.5:
+        return point.x, point.y
+    return tuple(ground[distances.argmin()].tolist())
+
+
 class StandInGame:
     """Each `_on_` method takes the request of that name and fills in its reply."""
 
@@ -94,7 +103,7 @@ class StandInGame:
             for unit in created:
                 names = {type_id: name for name, type_id in TYPE_IDS[unit.owner].items()}
                 name = names[unit.unit_type]
-                group = Group(unit=name, count=unit.quantity, at=(unit.pos.x, unit.pos.y))
+                group = Group(unit=name, count=unit.quantity, at=_on_ground(unit.pos))
                 self._created[unit.owner].append(group)
         for entry in request.debug:
             if entry.HasField("kill_unit"):
