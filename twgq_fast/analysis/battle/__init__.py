@@ -74,7 +74,7 @@ def watch(
         recording=recording,
         steps=shown,
         summary=f"{looks.title}: {looks.result}. {looks.source}",
-        notes=notes + looks.notes() + figure.font_notes(looks, kind),
+        notes=notes + looks.notes(shown) + figure.font_notes(looks, kind),
     )
 
 

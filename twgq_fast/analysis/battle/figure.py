@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Sequence
+from textwrap import wrap
 
 import matplotlib.style
 import numpy as np
@@ -15,20 +16,22 @@ from numpy.typing import NDArray
 
 from twgq_fast.analysis.battle import figure_field
 from twgq_fast.analysis.battle.figure_field import PANEL_INCHES
-from twgq_fast.analysis.battle.looks import COLOURS, HEAT, PRECISION, Looks
+from twgq_fast.analysis.battle.looks import COLOURS, DARK, HEAT, PRECISION, Looks
 from twgq_fast.analysis.battle.recording import Battlefield, Recording
 from twgq_fast.analysis.curves.figure import lacks_glyphs
 
 MAX_STEPS = 8
 _DEFAULT_SHARES = 0.1, 0.35, 0.6, 0.9  # of the way from the first blow to the last step
 _MAX_LINES = 10  # more agents' lines cannot be told apart
+_MAX_NUMBERED = 6  # more agents' cells have no room for numbers
+_LETTERS_PER_INCH = 11
 _STYLE = {
     "text.parse_math": False,  # a name may hold a $
     "font.size": 9,
     "svg.fonttype": "none",
     "pdf.fonttype": 42,
     "axes.edgecolor": COLOURS["muted"],
-    "hatch.linewidth": 0.4,
+    "hatch.linewidth": 0.6,
 }
 
 
@@ -73,9 +76,12 @@ def draw(looks: Looks, steps: Sequence[int]) -> Figure:
     heights = {} if scene is None else {"field": figure_field.row_inches(scene, steps)}
     heights |= {} if looks.weights is None else {"heat": PANEL_INCHES - 0.3}
     heights |= {} if scene is None else {"health": 2.4}
-    size = max(PANEL_INCHES * len(steps), 7), sum(heights.values()) + 0.6
+    caption = [f"{looks.title}: {looks.result}", looks.source, *looks.notes(steps)]
+    width = max(PANEL_INCHES * len(steps), 7)
+    caption = [part for line in caption for part in wrap(line, int(_LETTERS_PER_INCH * width))]
+    size = width, sum(heights.values()) + 0.2 * (len(caption) + 1)
     figure = Figure(size, layout="constrained")
-    figure.suptitle("\n".join([f"{looks.title}: {looks.result}", looks.source, *looks.notes()]))
+    figure.suptitle("\n".join(caption))
     parts = figure.subfigures(len(heights), height_ratios=list(heights.values()), squeeze=False)
     rows = dict(zip(heights, parts[:, 0], strict=True))
     if field is not None:
@@ -88,7 +94,7 @@ def draw(looks: Looks, steps: Sequence[int]) -> Figure:
 
 def _draw_heat_row(row: SubFigure, looks: Looks, steps: Sequence[int]) -> None:
     assert looks.weights is not None
-    recording, agents = looks.recording, looks.recording.agents
+    recording, agents, top = looks.recording, looks.recording.agents, looks.top / PRECISION
     panels = row.subplots(1, len(steps), squeeze=False)[0]
     colours = ListedColormap(HEAT).with_extremes(bad=COLOURS["idle"])
     for axes, step in zip(panels, steps, strict=True):
@@ -99,9 +105,13 @@ def _draw_heat_row(row: SubFigure, looks: Looks, steps: Sequence[int]) -> None:
             np.where(hidden, np.nan, weights),
             colours,
             vmin=0,
-            vmax=looks.top / PRECISION,
+            vmax=top,
             interpolation="none",
         )
+        if agents <= _MAX_NUMBERED:
+            for i, j in np.argwhere(~hidden):
+                ink = "white" if weights[i, j] > DARK * top else COLOURS["ink"]
+                axes.text(j, i, f"{weights[i, j]:.3f}", ha="center", va="center", color=ink, size=8)
         axes.set_xlabel("from agent j")
         for axis in axes.xaxis, axes.yaxis:
             axis.set_major_locator(_whole_numbers())
@@ -124,7 +134,7 @@ def _hatch(axes: Axes, dead: NDArray[np.intp], agents: int) -> None:
     for agent in dead:
         for corner, size in ((0, agent), (agents, 1)), ((agent, 0), (1, agents)):
             band = Rectangle((corner[0] - 0.5, corner[1] - 0.5), *size, hatch="/////", lw=0)
-            band.set(fill=False, edgecolor=COLOURS["muted"])
+            band.set(fill=False, edgecolor=COLOURS["void"])
             axes.add_artist(band)
 
 

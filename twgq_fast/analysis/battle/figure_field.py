@@ -42,7 +42,7 @@ def _legend_columns(steps: Sequence[int]) -> int:
 
 
 def _legend_rows(scene: Scene, steps: Sequence[int]) -> int:
-    return -(-(len(scene.kinds) + len(ORDERS) + 1) // _legend_columns(steps))
+    return -(-(len(scene.kinds) + len(ORDERS) + 2) // _legend_columns(steps))
 
 
 def draw_row(row: SubFigure, looks: Looks, steps: Sequence[int]) -> None:
@@ -66,6 +66,7 @@ def _keys(looks: Looks, scene: Scene) -> list[Line2D]:
         outline = Path([*scene.shapes[name], (0, 0)], closed=True)
         key.set(marker=outline, color=COLOURS[side], markerfacecolor=COLOURS[f"{side}_body"])
         keys.append(key)
+    keys.append(Line2D([], [], lw=0, marker="x", color=COLOURS["muted"], label="dead"))
     for kind, (label, colour) in enumerate(ORDERS):
         if kind in scene.orders:
             keys.append(Line2D([], [], color=COLOURS[colour], ls=_DASHES, lw=0.8, label=label))
@@ -98,7 +99,7 @@ class _Panel:
         sides = ["ally" if unit < self._agents else "enemy" for unit in range(len(position))]
         dead = np.flatnonzero(~self._alive)
         colours = [COLOURS[sides[unit]] for unit in dead]
-        axes.scatter(position[dead, 0], position[dead, 1], 12, colours, "x", lw=0.6, alpha=0.45)
+        axes.scatter(*position[dead].T, s=12, c=colours, marker="x", lw=0.6, alpha=0.45)
         living = [unit for unit in np.argsort(-radius, kind="stable") if self._alive[unit]]
         shapes = [self._scene.shapes[name] for name in self._field.unit_type]
         bodies = PolyCollection(
@@ -139,7 +140,7 @@ class _Panel:
         self._axes.add_collection(
             LineCollection(lines, colors=colours, ls=_DASHES, lw=0.5, alpha=0.6)
         )
-        self._axes.scatter(end[:, 0], end[:, 1], 3, colours, lw=0, alpha=0.6)
+        self._axes.scatter(*end.T, s=3, c=colours, lw=0, alpha=0.6)
 
     def draw_edges(self) -> None:
         """Arrows from j to i between living agents."""

@@ -1,6 +1,7 @@
 """How a recording is shown: all that the page and the figure have in common."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,7 @@ COLOURS = {
     "void": "#aeb1b6",
 }
 HEAT = [to_hex(colour) for colour in colormaps["RdPu"](np.linspace(0, 1, 256))]
+DARK = 0.55  # of the way along HEAT, from where a number on it has to be white
 # What a unit does to its target, and the colour of the line between them.
 ORDERS = (("attack", "ally"), ("enemy's attack", "enemy"), ("healing", "health"))
 PRECISION = 1000  # weights are shown in whole thousandths, rounded down
@@ -74,7 +76,7 @@ class Looks:
     def __init__(self, recording: Recording, threshold: float) -> None:
         self.recording, about, agents = recording, recording.about, recording.agents
         self.threshold = round(threshold * PRECISION)
-        self.title = f"{about.algo} on {map_label(about.map)}"
+        self.title = f"{about.method} on {map_label(about.map)}"
         reward = recording.reward.sum()
         self.result = f"{about.outcome} after {recording.steps} steps, return {reward:.2f}"
         trained = "" if about.env_steps is None else f", after {about.env_steps:,} training steps"
@@ -97,18 +99,25 @@ class Looks:
                 top for top in (20, 50, 100, 200, 400, 600, 800, 1000) if top >= largest
             )
 
-    def notes(self) -> list[str]:
-        """Why a user may not see what they came for."""
-        if self.weights is None:
-            return [f"No graph: {self.recording.about.algo} has no weights between its agents."]
+    def notes(self, steps: Sequence[int] | None = None) -> list[str]:
+        """Why a user may not see what they came for, in the battle or at the figure's `steps`."""
+        exact, notes = self.recording.weights, []
+        if exact is None or self.weights is None:
+            return [f"No graph: {self.recording.about.method} has no weights between its agents."]
+        if not ((exact >= 0) & (exact <= 1 + 1 / PRECISION)).all():
+            notes.append("Weights outside 0 to 1 are drawn as 0 or 1; the arrays keep them.")
         if self.scene is None:
-            return ["This environment has no units to draw, so the heat map stands alone."]
-        if (strongest := self.weights.max(initial=0, where=self.edges)) < self.threshold:
-            return [
-                f"No edge reaches the threshold of {self.threshold / PRECISION:g}; "
-                f"the strongest weighs {strongest / PRECISION:g}."
-            ]
-        return []
+            return [*notes, "This environment has no units to draw, so the heat map stands alone."]
+        strongest, where = self.weights.max((1, 2), initial=0, where=self.edges), ""
+        if steps is not None and strongest.max() >= self.threshold:
+            strongest = np.pad(strongest, (0, 1))[list(steps)]  # the last position has no weights
+            where = " at the figure's steps"
+        if strongest.max() < self.threshold:
+            notes.append(
+                f"No edge{where} reaches the threshold of {self.threshold / PRECISION:g}; "
+                f"the strongest weighs {strongest.max() / PRECISION:.3f}."
+            )
+        return notes
 
 
 def _world(env: str, version: str | None) -> str:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from twgq_fast.analysis.battle.looks import (
     COLOURS,
+    DARK,
     EDGE_BEND,
     EDGE_INSET,
     HEAT,
@@ -62,6 +63,7 @@ def _data(looks: Looks) -> dict[str, Any]:
             "top": looks.top,
             "plainDiagonal": looks.plain_diagonal,
             "heat": HEAT,
+            "dark": DARK,
             "bend": EDGE_BEND,
             "inset": EDGE_INSET,
             "weights": _packed(looks.weights, "<u2"),

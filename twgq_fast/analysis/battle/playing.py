@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 
 from twgq_fast.analysis.battle import simulated
+from twgq_fast.analysis.battle.method import method_name, weights_of
 from twgq_fast.analysis.battle.recording import About, Battlefield, Outcome, Recording
 from twgq_fast.envs.base import BatchedEnv, Step
 from twgq_fast.envs.pool.batch import ProcessPool
@@ -28,18 +29,20 @@ def record(matchup: Matchup) -> Recording:
     """The first episode of a matchup on the CPU."""
     with matchup.open(alone=True) as (agent, env):
         config, trained = matchup.config, matchup.trained
+        # Asked now, so that a mistake does not wait for a game to be played.
+        two_steps = torch.zeros(2, env.spec.n_agents, env.spec.input_dim)
+        has_weights = weights_of(agent, config, two_steps) is not None
         pool = env if isinstance(env, ProcessPool) else None
         if pool is not None:
             pool.films = pool.has_units
-            one_step = torch.zeros(1, env.spec.n_agents, env.spec.input_dim)
-            if not pool.has_units and agent.cooperation(one_step) is None:
+            if not (pool.has_units or has_weights):
                 raise UserError(
                     f"there is nothing to watch: {config.map} has no units to draw, and "
                     f"{trained.algo} has no cooperation graph. `twgq eval` scores it"
                 )
         turns = _play(agent, env)
         episode, last = _episode(turns), turns[-1].result
-        weights = agent.cooperation(pack([episode]).inputs)
+        weights = weights_of(agent, config, pack([episode]).inputs)
     actions = episode.actions.numpy()
     field = None
     if pool is None:
@@ -50,6 +53,7 @@ def record(matchup: Matchup) -> Recording:
         map=config.map,
         env=config.env,
         algo=trained.algo,
+        method=method_name(trained),
         env_steps=trained.env_steps,
         seed=config.seed,
         game_version=None if pool is None else pool.game.get("game_version"),
@@ -59,7 +63,7 @@ def record(matchup: Matchup) -> Recording:
         about=about,
         actions=actions,
         reward=episode.reward.numpy(),
-        weights=None if weights is None else weights.numpy(),
+        weights=weights,
         field=field,
     )
 

@@ -19,6 +19,7 @@ class About:
     map: str
     env: str
     algo: str
+    method: str  # with any ablation or module that it has
     env_steps: int | None  # of training
     seed: int
     game_version: str | None

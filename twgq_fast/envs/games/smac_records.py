@@ -22,7 +22,8 @@ def are_kept_by(env: Any) -> bool:
 
 def with_places(spec: EnvSpec, env: Any) -> EnvSpec:
     """`spec` with the places of whatever the options leave in the observation and the state."""
-    if not env.obs_instead_of_state:
+    # Forks of early versions of smac lack this method.
+    if not env.obs_instead_of_state and hasattr(env, "get_ally_num_attributes"):
         spec = replace(spec, ally_state_dim=int(env.get_ally_num_attributes()))
     teammates, teammate_dim = map(int, env.get_obs_ally_feats_size())
     teammates_at = int(env.get_obs_move_feats_size() + math.prod(env.get_obs_enemy_feats_size()))
@@ -53,8 +54,9 @@ def film(env: Any) -> Film:
 
 
 def _actor(env: Any, unit: Any) -> Actor:
-    if hasattr(unit, "name"):  # SimEnv's, of which only healers have energy
-        name, heals = unit.name, unit.energy > 0
+    if hasattr(env, "_roster"):  # SimEnv's, whose scenario may have units of its own
+        kind = env._roster.kind_of[unit.unit_type]
+        name, heals = kind.name, kind.unit.healing is not None
     else:
         name = _type_name(env, unit.unit_type)
         heals = name == "medivac"

@@ -19,7 +19,8 @@ function drawField() {
   drawGround(pen, width, height, cell, place);
 
   const concerns = (...pair) => chosen === NOBODY || pair.includes(chosen);
-  const strong = graph && step < steps ? strongEdges(step) : [];
+  const all = graph && step < steps ? livingEdges(step) : [];
+  const strong = all.filter(([, , value]) => value >= Math.max(state.threshold, 1));
   const edges = strong.filter(([i, j]) => concerns(i, j)).slice(-MAX_EDGES);
   const orders = largestFirst
     .map((unit) => [unit, target(step, unit)])
@@ -58,7 +59,8 @@ function drawField() {
     write(pen, data.outcome.toUpperCase(), width / 2, 26, { colour: "white", size: 16, bold: true });
   }
   const cut = edges.length === MAX_EDGES ? `, ${MAX_EDGES} drawn` : "";
-  byId("edges").textContent = `${strong.length} ${strong.length === 1 ? "edge" : "edges"}${cut}`;
+  const best = all.length ? `, strongest weight ${weightText(all.at(-1)[2])}` : "";
+  byId("edges").textContent = `${strong.length} ${strong.length === 1 ? "edge" : "edges"}${cut}${best}`;
 }
 
 /** Sets `spots`. Returns a map cell's size and the way from the map to the canvas. */
@@ -89,13 +91,13 @@ function drawGround(pen, width, height, cell, place) {
   }
 }
 
-/** [i, j, weight] of the edges between living agents that reach the threshold, the weakest first. */
-function strongEdges(step) {
+/** [i, j, weight] of the edges between living agents, the weakest first. */
+function livingEdges(step) {
   const living = [...Array(agents).keys()].filter((agent) => isAlive(step, agent));
-  const least = Math.max(state.threshold, 1), edges = [];
+  const edges = [];
   for (const i of living) {
     for (const j of living) {
-      if (i !== j && weight(step, i, j) >= least) edges.push([i, j, weight(step, i, j)]);
+      if (i !== j) edges.push([i, j, weight(step, i, j)]);
     }
   }
   return edges.sort((a, b) => a[2] - b[2]);
@@ -176,6 +178,7 @@ function buildLegend() {
   };
   const line = (colour, width, dashes) => (pen) => stroke(pen, [[0, 9], [22, 9]], colours[colour], width, dashes);
   for (const [side, type] of field.kinds) add(`${side} ${type}`, (pen) => drawShape(pen, 11, 9, 6.5, type, side));
+  add("dead", (pen) => drawCross(pen, 11, 9, 7, colours.muted));
   add("health", line("health", 4));
   if (field.maxShield.some(Boolean)) add("shield", line("shield", 4));
   field.orderKinds.forEach(([text, colour], kind) => {

@@ -3,7 +3,7 @@
 const HEAT_MARGIN = { left: 28, top: 18, right: 64, bottom: 8 };
 const heatChannels = graph?.heat.map((hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16)));
 const heatCells = bitmap(agents, agents, () => {});
-const hatching = bitmap(6, 6, (pen) => stroke(pen, [[0, 6], [6, 0]], colours.muted, 0.7));
+const hatching = bitmap(6, 6, (pen) => stroke(pen, [[0, 6], [6, 0]], colours.void, 1));
 let grid = { left: 0, top: 0, cell: 1 };
 
 const heatIndex = (value) => Math.min(Math.floor((value / graph.top) * graph.heat.length), graph.heat.length - 1);
@@ -51,7 +51,7 @@ function drawHeat() {
   pen.fill();
   if (cell >= 38) {
     eachCell((i, j, value) => {
-      const style = { colour: value > 0.55 * graph.top ? "white" : colours.ink, size: Math.min(cell / 4, 14) };
+      const style = { colour: value > graph.dark * graph.top ? "white" : colours.ink, size: Math.min(cell / 4, 14) };
       write(pen, weightText(value), left + (j + 0.5) * cell, top + (i + 0.5) * cell, style);
     });
   }
