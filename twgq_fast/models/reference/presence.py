@@ -22,7 +22,7 @@ def seeing(spec: EnvSpec, x: Tensor) -> Tensor:
     """[..., N, N] bool: whether i sees j. Everyone sees itself."""
     agents = spec.n_agents
     itself = torch.eye(agents, dtype=torch.bool, device=x.device)
-    if spec.teammates_at is None:
+    if spec.teammates_at is None or spec.teammate_dim is None:
         return both_living(spec, x) | itself
     # An observation has one block for each teammate, in agent order, which opens with "visible".
     flags = spec.teammates_at + spec.teammate_dim * torch.arange(agents - 1, device=x.device)
