@@ -25,13 +25,14 @@ _DEFAULT_SHARES = 0.1, 0.35, 0.6, 0.9  # of the way from the first blow to the l
 _MAX_LINES = 10  # more agents' lines cannot be told apart
 _MAX_NUMBERED = 6  # more agents' cells have no room for numbers
 _LETTERS_PER_INCH = 11
+_HATCHES = ("////", COLOURS["muted"]), ("\\" * 4, "white")  # one for pale cells, one for dark
 _STYLE = {
     "text.parse_math": False,  # a name may hold a $
     "font.size": 9,
     "svg.fonttype": "none",
     "pdf.fonttype": 42,
     "axes.edgecolor": COLOURS["muted"],
-    "hatch.linewidth": 0.6,
+    "hatch.linewidth": 0.3,
 }
 
 
@@ -133,9 +134,10 @@ def _whole_numbers() -> MaxNLocator:
 def _hatch(axes: Axes, dead: NDArray[np.intp], agents: int) -> None:
     for agent in dead:
         for corner, size in ((0, agent), (agents, 1)), ((agent, 0), (1, agents)):
-            band = Rectangle((corner[0] - 0.5, corner[1] - 0.5), *size, hatch="/////", lw=0)
-            band.set(fill=False, edgecolor=COLOURS["void"])
-            axes.add_artist(band)
+            for hatch, colour in _HATCHES:
+                band = Rectangle((corner[0] - 0.5, corner[1] - 0.5), *size, hatch=hatch, lw=0)
+                band.set(fill=False, edgecolor=colour)
+                axes.add_artist(band)
 
 
 def _draw_health(axes: Axes, field: Battlefield, agents: int, steps: Sequence[int]) -> None:
@@ -150,8 +152,8 @@ def _draw_health(axes: Axes, field: Battlefield, agents: int, steps: Sequence[in
     else:
         share = total / (field.max_health + field.max_shield)[:agents]
         shares = np.where(share > 0, share, np.nan).T
-        colours = LinearSegmentedColormap.from_list("health", ["#fdf3b0", COLOURS["health"]])
-        colours = colours.with_extremes(bad=COLOURS["idle"])
+        greens = LinearSegmentedColormap.from_list("health", ["#fdf3b0", COLOURS["health"]])
+        colours = greens.with_extremes(bad=COLOURS["idle"])
         image = axes.imshow(shares, colours, vmin=0, vmax=1, aspect="auto", interpolation="none")
         axes.figure.colorbar(image, label=f"share of {name} (grey: dead)", pad=0.01)
         axes.set_ylabel("agent")

@@ -99,7 +99,8 @@ class _Panel:
         sides = ["ally" if unit < self._agents else "enemy" for unit in range(len(position))]
         dead = np.flatnonzero(~self._alive)
         colours = [COLOURS[sides[unit]] for unit in dead]
-        axes.scatter(*position[dead].T, s=12, c=colours, marker="x", lw=0.6, alpha=0.45)
+        x, y = position.T
+        axes.scatter(x[dead], y[dead], s=12, c=colours, marker="x", lw=0.6, alpha=0.45)
         living = [unit for unit in np.argsort(-radius, kind="stable") if self._alive[unit]]
         shapes = [self._scene.shapes[name] for name in self._field.unit_type]
         bodies = PolyCollection(
@@ -112,7 +113,7 @@ class _Panel:
         axes.add_collection(bodies)
         for agent in np.flatnonzero(self._alive[: self._agents]):
             if (size := min(1.3 * radius[agent] * self._cell, 9)) >= 3:
-                label = axes.text(*position[agent], str(agent), ha="center", va="center_baseline")
+                label = axes.text(x[agent], y[agent], str(agent), ha="center", va="center_baseline")
                 label.set(size=size, color=COLOURS["ink"], clip_on=True, zorder=6, in_layout=False)
 
     def draw_bars(self) -> None:
@@ -140,7 +141,7 @@ class _Panel:
         self._axes.add_collection(
             LineCollection(lines, colors=colours, ls=_DASHES, lw=0.5, alpha=0.6)
         )
-        self._axes.scatter(*end.T, s=3, c=colours, lw=0, alpha=0.6)
+        self._axes.scatter(end[:, 0], end[:, 1], s=3, c=colours, lw=0, alpha=0.6)
 
     def draw_edges(self) -> None:
         """Arrows from j to i between living agents."""

@@ -3,7 +3,11 @@
 const HEAT_MARGIN = { left: 28, top: 18, right: 64, bottom: 8 };
 const heatChannels = graph?.heat.map((hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16)));
 const heatCells = bitmap(agents, agents, () => {});
-const hatching = bitmap(6, 6, (pen) => stroke(pen, [[0, 6], [6, 0]], colours.void, 1));
+// One line shows on pale cells, and the other on dark ones.
+const hatching = bitmap(8, 8, (pen) => {
+  stroke(pen, [[0, 8], [8, 0]], colours.muted, 0.7);
+  stroke(pen, [[0, 0], [8, 8]], "white", 0.5);
+});
 let grid = { left: 0, top: 0, cell: 1 };
 
 const heatIndex = (value) => Math.min(Math.floor((value / graph.top) * graph.heat.length), graph.heat.length - 1);
