@@ -77,7 +77,7 @@ def _data(looks: Looks) -> dict[str, Any]:
             "radius": scene.radius.tolist(),
             "maxHealth": field.max_health.tolist(),
             "maxShield": field.max_shield.tolist(),
-            "shades": list(map(to_hex, shades.tolist())),
+            "shades": [to_hex((red, green, blue)) for red, green, blue in shades],
             "ground": cells.reshape(field.walkable.shape).tolist(),
             "views": {name: view.round(2).tolist() for name, view in scene.views.items()},
             "position": _packed(field.position, "<f4"),
