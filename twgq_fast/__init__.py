@@ -7,13 +7,27 @@ from typing import TYPE_CHECKING, Any
 from twgq_fast.garbage import uncollected
 
 if TYPE_CHECKING:
+    from twgq_fast.analysis.battle import watch
+    from twgq_fast.analysis.curves import plot
     from twgq_fast.config import Config
     from twgq_fast.envs import SimEnv, make_env
+    from twgq_fast.sweeps.driver import sweep
     from twgq_fast.training.evaluation import evaluate
     from twgq_fast.training.loop import resume, train
     from twgq_fast.training.pymarl_export import export
 
-__all__ = ["Config", "SimEnv", "evaluate", "export", "make_env", "resume", "train"]
+__all__ = [
+    "Config",
+    "SimEnv",
+    "evaluate",
+    "export",
+    "make_env",
+    "plot",
+    "resume",
+    "sweep",
+    "train",
+    "watch",
+]
 
 # OpenMP's idle threads spin for milliseconds, so runs that share cores starve each other. This is
 # just long enough to span the gaps within an update. It is read when torch is first imported.
@@ -27,8 +41,11 @@ _HOMES = {
     "evaluate": "training.evaluation",
     "export": "training.pymarl_export",
     "make_env": "envs",
+    "plot": "analysis.curves",
     "resume": "training.loop",
+    "sweep": "sweeps.driver",
     "train": "training.loop",
+    "watch": "analysis.battle",
 }
 
 

@@ -1,5 +1,6 @@
 """The `twgq` command."""
 
+import io
 import sys
 
 import typer
@@ -27,6 +28,8 @@ app.command()(info.doctor)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may lack a letter of a user's name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="twgq")
     except (UserError, TrainingError) as error:

@@ -100,6 +100,8 @@ def parse_yaml(text: str | bytes, source: str) -> object:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         reason = ", ".join(part for part in (error.context, error.problem) if part)
+        if r"character '\t'" in reason:
+            reason = "YAML allows no tab here; use spaces"
         raise UserError(f"{source}{line}: {reason}") from error
     except yaml.reader.ReaderError as error:
         raise UserError(

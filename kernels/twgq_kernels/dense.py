@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import wraps
 from types import ModuleType
-from typing import Any, ParamSpec
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,8 +11,6 @@ from torch.autograd.function import once_differentiable
 
 from twgq_kernels import cpu
 from twgq_kernels.validate import check_tensor
-
-P = ParamSpec("P")
 
 
 def fast_bf16(device: torch.device) -> bool:
@@ -22,7 +20,7 @@ def fast_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and cpu.FAST_BF16
 
 
-def ignores_autocast(route: Callable[P, Tensor]) -> Callable[P, Tensor]:
+def ignores_autocast[**P](route: Callable[P, Tensor]) -> Callable[P, Tensor]:
     """Make a route compute in the dtype of its first argument, as the Triton kernels do."""
 
     @wraps(route)

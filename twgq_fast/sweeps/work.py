@@ -7,9 +7,8 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
-from unittest.mock import patch
 
 import torch
 
@@ -17,7 +16,6 @@ from twgq_fast.errors import TrainingError, UserError
 from twgq_fast.plugins import load_plugins
 from twgq_fast.progress import ProgressDisplay
 from twgq_fast.sweeps.job import LOG, Ended, Event, Job, Note, Progress
-from twgq_fast.training import origins
 from twgq_fast.training.loop import resume
 
 REPORT_SECONDS = 0.5
@@ -50,11 +48,14 @@ def work(job: Job, report: Callable[[Event], None], stop: threading.Event) -> No
         # Not the setting `threads`, which would hold a later `twgq resume` to this share.
         torch.set_num_threads(job.cores)
         load_plugins(job.plugins)
-        with closing(_Reporter(report)) as reporter, ExitStack() as patches:
-            if (copy := job.weights) is not None:
-                # So the run records the path that its user knows, rather than the copy's.
-                patches.enter_context(patch.object(origins, "find_checkpoint", lambda _: copy))
-            resume(job.folder, settings=job.changes, observer=reporter, stop=stop)
+        with closing(_Reporter(report)) as reporter:
+            resume(
+                job.folder,
+                settings=job.changes,
+                observer=reporter,
+                stop=stop,
+                init_copy=job.weights,
+            )
     except (UserError, TrainingError) as error:
         print(f"Error: {error}", file=sys.stderr)
         report(Ended(str(error)[:ERROR_CHARACTERS]))

@@ -59,10 +59,12 @@ def resume(
     env_factory: Factory | None = None,
     observer: Observer | None = None,
     stop: threading.Event | None = None,
+    init_copy: Path | None = None,
 ) -> dict[str, Any]:
     """Go on from a run's latest saved state, up to `steps` in all if given. Otherwise as `train`.
 
     A run that has finished is left as it is, unless `steps` or `settings` give it more to do.
+    `init_copy` stands in for the weights of `init_from`, where those are on another machine.
     """
     created = time.perf_counter()
     path, observer = Path(folder), observer or Observer()
@@ -75,7 +77,7 @@ def resume(
             return summary | {"run_folder": str(path)}
         wandb_log.check(config)
         worker_events = len(logs.whole_lines(path / logs.WORKERS))
-        parts = assemble(config, env_factory, stop, resources, state, worker_events)
+        parts = assemble(config, env_factory, stop, resources, state, worker_events, init_copy)
         saved = None if state is None else state.tree["loop"]
         return _Run(parts, opened, observer, stop, created).run(saved)
 

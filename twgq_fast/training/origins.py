@@ -35,11 +35,11 @@ CHANGEABLE = (
 )
 
 
-def initial_weights(config: Config) -> Checkpoint | None:
+def initial_weights(config: Config, copy: Path | None = None) -> Checkpoint | None:
     """The weights that `init_from` names, if they are of the networks that `config` describes."""
     if config.init_from is None:
         return None
-    source = checkpoint.load(find_checkpoint(Path(config.init_from)))
+    source = checkpoint.load(copy or find_checkpoint(Path(config.init_from)))
     theirs = source.config.model_dump(mode="json", include=set(ARCHITECTURE))
     ours = config.model_dump(mode="json")
     if differing := [f"{key}={value}" for key, value in theirs.items() if value != ours[key]]:

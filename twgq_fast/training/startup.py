@@ -35,6 +35,7 @@ def assemble(
     resources: ExitStack,
     state: SavedState | None = None,
     worker_events: int = 0,
+    init_copy: Path | None = None,
 ) -> Parts:
     """A trainer at its start or at `state`. `resources` ends its threads and processes.
 
@@ -44,7 +45,7 @@ def assemble(
     if config.init_from is not None and state is None:
         source = str(Path(config.init_from).expanduser().absolute())
         config = config.model_copy(update={"init_from": source})
-    weights = origins.initial_weights(config) if state is None else state.weights
+    weights = origins.initial_weights(config, init_copy) if state is None else state.weights
     config, machine = hardware.resolve(config)
     hardware.keep_freed_memory()
     resources.enter_context(hardware.torch_threads(machine.learner_threads))
