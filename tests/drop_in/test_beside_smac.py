@@ -29,9 +29,13 @@ UNCOMPARED |= {"renderer"}
 
 
 @pytest.fixture
-def smac(stand_in):
+def smac(stand_in, monkeypatch):
+    from pysc2 import maps
     from smac.env import StarCraft2Env
+    from smac.env.starcraft2.maps import smac_maps as own_maps
 
+    # Once another test has imported smacv2, pysc2 finds each map twice and refuses.
+    monkeypatch.setattr(maps, "get", lambda name: getattr(own_maps, name)())
     stand_in()
     return StarCraft2Env
 
@@ -177,7 +181,11 @@ def lone(unit, side, *others):
     [
         ("3m", {"episode_limit": 9}, "tied"),
         ("3m", lone("marine", "allies") | lone("baneling", "enemies", "baneling"), "tied"),
-        ("MMM2", lone("marauder", "allies") | lone("marine", "enemies", "medivac"), "won"),
+        (
+            "MMM2",
+            lone("marauder", "allies", "marauder") | lone("marine", "enemies", "medivac"),
+            "won",
+        ),
     ],
 )
 def test_rare_endings(smac, stand_in, monkeypatch, map_name, changes, ending):

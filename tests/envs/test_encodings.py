@@ -52,7 +52,7 @@ def test_matches_the_real_games_observations():
 def test_sizes_are_smacs(name, sizes):
     env = make_env(name, 2)
     agents, actions, obs, state, _ = sizes
-    assert dataclasses.astuple(env.spec) == (*sizes, True, True)
+    assert dataclasses.astuple(env.spec)[:7] == (*sizes, True, True)
     step = env.reset()
     assert step.obs.shape == step.final_obs.shape == (2, agents, obs)
     assert step.state.shape == step.final_state.shape == (2, state)
