@@ -119,14 +119,19 @@ def _qplex(mixer):
     heads, hyper, width = mixer.query_weight.shape
     agents = mixer.spec.n_agents
     *hidden, value = _split(mixer.hidden, [hyper] * heads + [width])
-    f_and_g = _split(mixer.to_f_and_g, [1] * heads + [agents] * heads)
+
+    def by_head(part, outputs):
+        if hasattr(part, "weight"):
+            return _split(part, [outputs] * heads)
+        return [{2 * i: layer for i, layer in enumerate(head)} for head in part]
+
     return {
         "queries": [_mlp(h, _linear(w.T)) for h, w in zip(hidden, mixer.query_weight, strict=True)],
         "keys": [_linear(weight) for weight in mixer.key_weight],
         "value": _mlp(value, mixer.to_value),
-        "f": f_and_g[:heads],
-        "g": f_and_g[heads:],
-        "h": _split(mixer.to_h, agents),
+        "f": by_head(mixer.to_f, 1),
+        "g": by_head(mixer.to_g, agents),
+        "h": by_head(mixer.to_h, agents),
     }
 
 

@@ -36,6 +36,7 @@ ARCHITECTURE = (
     "graph_layers",
     "mixer_width",
     "hypernet_width",
+    "qplex_layers",
 )
 # The paper's receptive fields, as the dilations that come nearest.
 RECEPTIVE_FIELDS = {4: (1,), 8: (1, 2), 16: (1, 2, 4), 32: (1, 2, 4, 8)}
@@ -126,6 +127,7 @@ class Config(BaseModel):
     graph_layers: Annotated[Count, Field(le=4)] = 2
     mixer_width: Width = 32
     hypernet_width: Width = 64
+    qplex_layers: Annotated[Count, Field(le=3)] = 1
 
     optimizer: Literal["rmsprop", "adam"] = "rmsprop"
     learning_rate: Annotated[Real, Field(gt=0, le=1)] = 5e-4
@@ -225,6 +227,8 @@ class Config(BaseModel):
             raise ValueError(f"{self.algo} has its own communication; set algo to qmix")
         if self.mixer not in (None, self.module("mixer")):
             raise ValueError(f"{self.algo} has its own mixer; set algo to qmix")
+        if self.qplex_layers != 1 and self.module("mixer") != "qplex":
+            raise ValueError("qplex_layers is for qplex's mixer, which this run does not have")
         if (field := self.receptive_field) is not None:
             if field not in RECEPTIVE_FIELDS:
                 raise ValueError(f"receptive_field is {field}; choose 4, 8, 16 or 32, or dilations")

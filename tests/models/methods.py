@@ -19,7 +19,8 @@ AGENTS = {
 }
 METHODS = AGENTS | {
     **{algo: {"algo": algo} for algo in ("vdn", "iql", "qplex")},
-    "twgq with qplex": {"mixer": "qplex"},
+    "deep qplex": {"algo": "qplex", "qplex_layers": 3},
+    "twgq with qplex": {"mixer": "qplex", "qplex_layers": 2},
     "iql with g2anet": {"algo": "iql", "communication": "g2anet"},
 }
 ODD_WIDTHS = {"hidden_width": 23, "temporal_width": 20, "mixer_width": 19, "hypernet_width": 21}

@@ -2,16 +2,14 @@
 
 The payoffs are `matrix_game_2` of wjh720/QPLEX, whose state is zero. Its README trains on them
 with epsilon held at 1, so every joint action is equally frequent, and gives the layers of λ two
-hidden layers each. Our mixer has their SMAC form, with none: it can hold these payoffs, but does
-not find them from uniform play.
+hidden layers each, which is `qplex_layers=3`. Their SMAC form, our default, has none: it can hold
+these payoffs, but does not find them from uniform play.
 """
 
 from dataclasses import replace
-from itertools import islice
 
 import pytest
 import torch
-from torch import nn
 
 from tests.models.methods import config_of
 from tests.synthetic import small_spec
@@ -43,24 +41,13 @@ def batch_of(plays):
     return pack(episodes)
 
 
-def deepened(layer):
-    return nn.Sequential(
-        nn.Linear(layer.in_features, 64),
-        nn.ReLU(),
-        nn.Linear(64, 64),
-        nn.ReLU(),
-        nn.Linear(64, layer.out_features),
-    )
+QUICK = {"optimizer": "adam", "learning_rate": 0.01}
 
 
-def play(method, seed, plays, updates, *, deep=False):
+def play(method, seed, plays, updates, settings=QUICK):
     """Learn until solved, or for `updates`: the greedy play and the mean squared error."""
-    config = config_of(method, optimizer="adam", learning_rate=0.01, hidden_width=16)
+    config = config_of(method, hidden_width=16, **settings)
     networks, batch = Networks(SPEC, config, seed), batch_of(plays)
-    if deep:
-        torch.manual_seed(seed)
-        mixer = networks.mixer
-        mixer.to_f_and_g, mixer.to_h = deepened(mixer.to_f_and_g), deepened(mixer.to_h)
     learner = Learner(networks, config, torch.float32)
     for _ in range(updates):
         if (error := learner.update(batch)[STATISTICS.index("loss")].item()) < CLOSE:
@@ -69,11 +56,10 @@ def play(method, seed, plays, updates, *, deep=False):
     return tuple(q[0].argmax(-1).tolist()), error
 
 
-def test_qplex_at_its_authors_depth_finds_the_optimum_from_uniform_play():
-    results = (play("qplex", seed, EVERY_PLAY, 1000, deep=True) for seed in range(6))
-    solved = (error for greedy, error in results if greedy == OPTIMUM and error < CLOSE)
-    # The path is chaotic, so which seeds get there in time depends on the machine's rounding.
-    assert len(list(islice(solved, 3))) == 3
+@pytest.mark.parametrize("seed", range(3))
+def test_qplex_at_its_authors_depth_finds_the_optimum_from_uniform_play(seed):
+    greedy, error = play("qplex", seed, EVERY_PLAY, 12_000, {"qplex_layers": 3})
+    assert greedy == OPTIMUM and error < CLOSE
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,7 +1,9 @@
 """QPLEX's duplex duelling mixer, in the form that its authors train online on SMAC."""
 
+from itertools import pairwise
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from twgq_fast.config import Config
 from twgq_fast.envs.base import EnvSpec
@@ -14,6 +16,28 @@ PENALTY = 0.001  # on the attention's squared logits
 TINY = 1e-10
 
 
+class _DeepHeads(nn.ModuleList):
+    """A network of its own for each head, with their outputs side by side."""
+
+    def __init__(self, inputs: int, outputs: int, config: Config) -> None:
+        sizes = [inputs] + [config.hypernet_width] * (config.qplex_layers - 1)
+        super().__init__(
+            nn.Sequential(
+                *(Dense(*pair, relu=True) for pair in pairwise(sizes)), Dense(sizes[-1], outputs)
+            )
+            for _ in range(HEADS)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.cat([head(x) for head in self], -1)
+
+
+def _heads(inputs: int, outputs: int, config: Config) -> nn.Module:
+    if config.qplex_layers == 1:
+        return Dense(inputs, HEADS * outputs)
+    return _DeepHeads(inputs, outputs, config)
+
+
 class QPlex(Mixer):
     """Q_tot = Σ w Q + v + Σ (λ − 1) sg(w (Q − max Q)), with w(s) and λ(s, u) positive."""
 
@@ -22,10 +46,11 @@ class QPlex(Mixer):
     def __init__(self, spec: EnvSpec, config: Config) -> None:
         super().__init__(spec, config)
         hyper, width, agents = config.hypernet_width, config.mixer_width, spec.n_agents
-        # The hidden layers of the queries and of v, then f and g of λ = Σ |f| σ(g) σ(h).
+        # The hidden layers of the queries and of v, then the parts of λ = Σ |f| σ(g) σ(h).
         self.hidden = Dense(spec.state_dim, HEADS * hyper + width, relu=True)
-        self.to_f_and_g = Dense(spec.state_dim, HEADS * (1 + agents))
-        self.to_h = Dense(spec.state_dim + agents * spec.n_actions, HEADS * agents)
+        self.to_f = _heads(spec.state_dim, 1, config)
+        self.to_g = _heads(spec.state_dim, agents, config)
+        self.to_h = _heads(spec.state_dim + agents * spec.n_actions, agents, config)
         self.to_value = Dense(width, 1)
         entries = spec.ally_state_dim or agents
         self.query_weight = uniform_parameter(HEADS, hyper, width, fan_in=hyper)
@@ -56,6 +81,6 @@ class QPlex(Mixer):
         steps, agents = len(state), self.spec.n_agents
         joint = state.new_zeros(choice.values.shape).scatter_(-1, choice.actions()[..., None], 1)
         h = self.to_h(torch.cat([state, joint.flatten(1)], -1)).float()
-        f, g = self.to_f_and_g(state).float().split([HEADS, HEADS * agents], -1)
+        f, g = self.to_f(state).float(), self.to_g(state).float()
         gates = (g.sigmoid() * h.sigmoid()).view(steps, HEADS, agents)
         return ((f.abs() + TINY)[..., None] * gates).sum(1)

@@ -20,7 +20,8 @@ def import_ray() -> ModuleType:
         import ray
     except ImportError as error:
         raise UserError(
-            f'--address needs Ray ({error}); run `pip install ".[ray]"` in the twgq-fast folder'
+            f'--address needs Ray ({error}); run `pip install ".[ray]"` in the twgq-fast folder, '
+            "under Python 3.14 at most"
         ) from error
     return ray
 

@@ -16,6 +16,14 @@ def _mlp(inputs: int, hidden: int, outputs: int, *, output_bias: bool = True) ->
     )
 
 
+def _deep(inputs: int, outputs: int, config: Config) -> nn.Module:
+    hidden, depth = config.hypernet_width, config.qplex_layers
+    if depth == 1:
+        return nn.Linear(inputs, outputs)
+    middle = [nn.Linear(hidden, hidden), nn.ReLU()] if depth == 3 else []
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), *middle, nn.Linear(hidden, outputs))
+
+
 class ReferenceMixer(nn.Module):
     """QMIX: Q_tot = ELU(q |W1(s)| + b1(s)) |w2(s)| + V(s)"""
 
@@ -61,9 +69,10 @@ class ReferenceQplex(nn.Module):
         )
         self.keys = nn.ModuleList(nn.Linear(own, self.width, bias=False) for _ in heads)
         self.value = _mlp(state, self.width, 1)
-        self.f = nn.ModuleList(nn.Linear(state, 1) for _ in heads)
-        self.g = nn.ModuleList(nn.Linear(state, agents) for _ in heads)
-        self.h = nn.ModuleList(nn.Linear(state + agents * spec.n_actions, agents) for _ in heads)
+        self.f = nn.ModuleList(_deep(state, 1, config) for _ in heads)
+        self.g = nn.ModuleList(_deep(state, agents, config) for _ in heads)
+        joint = agents * spec.n_actions
+        self.h = nn.ModuleList(_deep(state + joint, agents, config) for _ in heads)
 
     def forward(
         self, q: Tensor, state: Tensor, best: Tensor, actions: Tensor
