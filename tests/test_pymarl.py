@@ -254,6 +254,14 @@ def test_a_file_cut_anywhere_is_refused(tmp_path, zipped):
             pymarl_files.read(file)
 
 
+def test_the_old_format_keeps_types_views_and_parameters(tmp_path):
+    table = torch.arange(24.0).reshape(4, 6)
+    contents = {str(kind): table.to(kind) for kind in (torch.bfloat16, torch.int64, torch.bool)}
+    contents |= {"view": table[1:, 2::2].T, "parameter": nn.Parameter(table), "none": torch.ones(0)}
+    file = save(contents, tmp_path / "agent.th", _use_new_zipfile_serialization=False)
+    torch.testing.assert_close(pymarl_files.read(file), contents, rtol=0, atol=0)
+
+
 def write_run(folder, env_steps=1234, **settings):
     widths = {"hidden_width": 48, "mixer_width": 16, "hypernet_width": 24}
     config = Config(**{"map": "3m", "algo": "qmix", "precision": "fp32"} | widths | settings)
@@ -268,7 +276,7 @@ def test_an_export_loads_as_pymarl_loads_it(tmp_path, monkeypatch):
     networks, folder = write_run(tmp_path), tmp_path / "pymarl" / "1234"
     assert export(tmp_path).agent == folder / "agent.th"
     assert list(folder.parent.iterdir()) == [folder]
-    assert not any(map(zipfile.is_zipfile, folder.iterdir()))
+    assert all(map(zipfile.is_zipfile, folder.iterdir()))
     agent, mixer = PlainAgent(width=48), PlainMixer(16, 24)
     agent.load_state_dict(torch.load(folder / "agent.th"))
     mixer.load_state_dict(torch.load(folder / "mixer.th"))

@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 
 from twgq_fast.errors import UserError
+from twgq_fast.training import old_torch_files
 from twgq_fast.training.run_folder import LATEST
 
 AGENT = "agent.th"
@@ -40,6 +41,8 @@ def read(file: Path) -> object:
     except OSError as error:
         raise UserError(f"cannot read {file}: {error.strerror}") from None
     try:
+        if not data.startswith(b"PK"):  # a zip archive's signature
+            return old_torch_files.load(data)
         with warnings.catch_warnings(action="ignore"):
             return torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
     except Exception as error:  # a damaged pickle can raise nearly anything
@@ -57,7 +60,7 @@ def read(file: Path) -> object:
 
 
 def encode(contents: Mapping[str, object]) -> bytes:
-    """A file's bytes in the format from before torch 1.6, which every version reads."""
+    """A file's bytes in the zip format. Torch 2.16 refuses the older one to PyMARL's loader."""
     buffer = io.BytesIO()
-    torch.save(contents, buffer, _use_new_zipfile_serialization=False)
+    torch.save(contents, buffer)
     return buffer.getvalue()
