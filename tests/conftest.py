@@ -2,6 +2,10 @@
 
 import os
 
+# Before torch, as in the command: otherwise OpenMP's spinning stalls tests on a busy machine.
+import twgq_fast  # noqa: F401
+
+# isort: split
 import pytest
 import torch
 

@@ -16,6 +16,7 @@ from tests.synthetic import small_spec
 from twgq_fast.models.networks import Networks
 from twgq_fast.training.batch import pack
 from twgq_fast.training.episode import Episode
+from twgq_fast.training.hardware import torch_threads
 from twgq_fast.training.learner import STATISTICS, Learner
 
 PAYOFFS = torch.tensor([[8.0, -12, -12], [-12, 0, 0], [-12, 0, 0]])
@@ -44,6 +45,7 @@ def batch_of(plays):
 QUICK = {"optimizer": "adam", "learning_rate": 0.01}
 
 
+@torch_threads(1)  # such small products only wait for a second thread
 def play(method, seed, plays, updates, settings=QUICK):
     """Learn until solved, or for `updates`: the greedy play and the mean squared error."""
     config = config_of(method, hidden_width=16, **settings)
