@@ -89,6 +89,20 @@ def test_help_does_not_import_torch():
     assert "torch" not in result.stderr
 
 
+def test_version_is_the_one_that_runs_record(twgq, trained):
+    summary = json.loads((trained[0] / "summary.json").read_text())
+    assert twgq("--version") == (0, f"twgq-fast {summary['versions']['twgq-fast']}\n", "")
+
+
+@pytest.mark.parametrize("option", ["--help", "--version"])
+def test_help_and_version_import_no_large_library(option):
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], option]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.split()[-1] for line in result.stderr.splitlines()}
+    assert "typer" in imported
+    assert imported.isdisjoint({"torch", "numpy", "matplotlib"})
+
+
 def test_eval_repeats_under_a_seed(twgq, trained):
     folder, _ = trained
     status, out, _ = twgq("eval", folder, "--episodes", 300, "--json")

@@ -1,4 +1,4 @@
-"""`twgq maps` and `twgq doctor`."""
+"""`twgq --version`, `twgq maps` and `twgq doctor`."""
 
 from typing import Annotated
 
@@ -7,6 +7,22 @@ from typer import Argument, Option
 
 from twgq_fast.commands.shared import setting
 from twgq_fast.errors import UserError
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"twgq-fast {version('twgq-fast')}")
+        raise typer.Exit
+
+
+def version_option(
+    _: Annotated[
+        bool, Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def maps(
