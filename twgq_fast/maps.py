@@ -8,16 +8,13 @@ from typing import Any
 from twgq_fast import _sim
 from twgq_fast.envs.layout import Layout, lay_out
 from twgq_fast.envs.scenario import (
-    Between,
-    Group,
-    Scenario,
     find_map,
     is_scenario_file,
     load_scenario,
     map_file,
     map_names,
-    types_of,
 )
+from twgq_fast.envs.scenario_schema import Between, Group, Scenario, types_of
 from twgq_fast.envs.terrain import CLIFF, LEGEND, LOW, terrain_names, terrain_rows
 from twgq_fast.envs.units import Unit, stock_units
 from twgq_fast.yaml_file import dump_yaml

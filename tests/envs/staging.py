@@ -2,7 +2,7 @@
 
 import torch
 
-from twgq_fast.envs.scenario import Scenario
+from twgq_fast.envs.scenario_schema import Scenario
 from twgq_fast.envs.simulator import SimulatorEnv
 
 X, Y, HP, SHIELD, COOLDOWN, ENERGY = range(6)

@@ -11,7 +11,8 @@ from tests.graph_stand_in import use_graph_stand_in
 from twgq_fast.envs import Step
 from twgq_fast.envs.base import Repeatable
 from twgq_fast.envs.device_simulator import DeviceSimulator, check_against_cpu, is_built, usable
-from twgq_fast.envs.scenario import Group, load_scenario, map_names
+from twgq_fast.envs.scenario import load_scenario, map_names
+from twgq_fast.envs.scenario_schema import Group
 from twgq_fast.envs.simulator import SimulatorEnv
 from twgq_fast.errors import TrainingError, UserError
 from twgq_fast.training.graphs import GraphPool

@@ -8,7 +8,7 @@ from s2clientprotocol import sc2api_pb2 as api
 
 from tests.stand_in.battle import ALLY, ENEMY, TYPE_IDS, Battle
 from tests.stand_in.faults import Refused
-from twgq_fast.envs.scenario import Group, Scenario
+from twgq_fast.envs.scenario_schema import Group, Scenario
 from twgq_fast.envs.terrain import load_terrain
 
 _EMPTY_MAP_TERRAIN = "lane"

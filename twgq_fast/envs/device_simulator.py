@@ -10,7 +10,7 @@ from torch import Tensor
 
 from twgq_fast import _sim
 from twgq_fast.envs.base import Step
-from twgq_fast.envs.scenario import Scenario
+from twgq_fast.envs.scenario_schema import Scenario
 from twgq_fast.envs.simulator import SimulatorEnv
 from twgq_fast.errors import TrainingError, UserError
 

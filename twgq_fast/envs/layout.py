@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twgq_fast._sim import OVERLAP
-from twgq_fast.envs.scenario import Between, Group, Scenario
+from twgq_fast.envs.scenario_schema import Between, Group, Scenario
 from twgq_fast.envs.terrain import Point, Terrain
 from twgq_fast.envs.units import Unit
 from twgq_fast.errors import UserError

@@ -4,7 +4,7 @@ from bisect import bisect_left
 
 from twgq_fast.envs.data_file import fault, field
 from twgq_fast.envs.layout import lay_out
-from twgq_fast.envs.scenario import Between, Group, Scenario
+from twgq_fast.envs.scenario_schema import Between, Group, Scenario
 from twgq_fast.envs.terrain import Point, Terrain
 from twgq_fast.errors import UserError
 

@@ -17,7 +17,7 @@ from twgq_fast.envs.cores import available_cores
 from twgq_fast.envs.features import UNIT_COLUMNS as UNIT_COLUMNS
 from twgq_fast.envs.features import obs_blocks, state_blocks
 from twgq_fast.envs.layout import lay_out
-from twgq_fast.envs.scenario import Scenario
+from twgq_fast.envs.scenario_schema import Scenario
 from twgq_fast.errors import UserError
 
 MAX_ENVS = 2**20
