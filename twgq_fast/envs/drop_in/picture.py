@@ -67,7 +67,7 @@ def show(image: Image.Image) -> None:
         import pygame
     except ImportError as error:
         raise UserError(
-            'render("human") needs pygame: run `pip install pygame`, or use render("rgb_array")'
+            'render("human") needs pygame: run `pip install pygame-ce`, or use render("rgb_array")'
         ) from error
     window = pygame.display.get_surface()
     if window is None or window.get_size() != image.size:
