@@ -90,3 +90,10 @@ def read_data[T](path: Path, schema: type[T]) -> T:
     """The YAML file at `path` as a `schema`, or a UserError that names each wrong field."""
     with naming(path):
         return TypeAdapter(schema).validate_python(read_fields(path))
+
+
+def changed(data: Any, changes: Any) -> Any:
+    """`data` with `changes`. Sections are merged; a list or a null replaces what was there."""
+    if not (isinstance(data, Mapping) and isinstance(changes, Mapping)):
+        return changes
+    return dict(data) | {key: changed(data.get(key), value) for key, value in changes.items()}

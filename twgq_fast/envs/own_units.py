@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from twgq_fast.envs.data_file import fault, field
+from twgq_fast.envs.data_file import changed, fault, field
 from twgq_fast.envs.units import Unit, stock_units
 from twgq_fast.errors import find_name
 
@@ -40,7 +40,7 @@ def _define(name: str, figures: Any, known: dict[str, Unit]) -> Unit:
             figures = dict(figures)
             with field("like"):
                 model = known[find_name("unit", str(figures.pop("like")), known)]
-            figures = _changed(model.model_dump(exclude_unset=True), figures)
+            figures = changed(model.model_dump(exclude_unset=True), figures)
         elif missing := [key for key in _REQUIRED if key not in figures]:
             example = name.lower() if name.lower() in known else "marine"
             raise fault(f"lacks {', '.join(missing)}; or add `like: {example}` to take that unit's")
@@ -50,10 +50,3 @@ def _define(name: str, figures: Any, known: dict[str, Unit]) -> Unit:
         reason = f"is too small for the period; {loops:g} keeps the state's cooldown near 1"
         raise fault(reason, "weapon", "cooldown_scale")
     return unit
-
-
-def _changed(figures: Any, changes: Any) -> Any:
-    """`figures` with `changes`. Sections are merged; a list or a null replaces what was there."""
-    if not (isinstance(figures, dict) and isinstance(changes, dict)):
-        return changes
-    return figures | {key: _changed(figures.get(key), value) for key, value in changes.items()}

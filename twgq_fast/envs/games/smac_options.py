@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from twgq_fast.envs.data_file import changed
 from twgq_fast.errors import UserError, unknown_name
 
 _OURS = {"seed": "each game gets its own seed from --seed", "map_name": "use --map"}
@@ -76,7 +77,7 @@ def benchmark_options(
             },
         },
     }
-    merged = copy.deepcopy(_merge(published, options))  # smacv2 writes into its config
+    merged = copy.deepcopy(changed(published, options))  # smacv2 writes into its config
     config = merged["capability_config"]
     _check_names("capability_config key", config, ["n_units", "n_enemies", *_GENERATORS])
     for name, value in list(config.items()):
@@ -95,14 +96,6 @@ def benchmark_options(
         raise UserError("no team can be drawn; add a unit type that is not an exception_unit_type")
     if merged.get("obs_instead_of_state"):
         raise UserError("smacv2 does not implement obs_instead_of_state; leave it off")
-    return merged
-
-
-def _merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in over.items():
-        nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
-        merged[key] = _merge(base[key], value) if nested else value
     return merged
 
 
