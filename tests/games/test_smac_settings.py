@@ -106,6 +106,14 @@ def test_a_packages_own_maps(stand_in):
         find_smac_map("smac", REGISTRY, "corridor")
 
 
+def test_a_path_that_names_an_unknown_user(monkeypatch):
+    with pytest.raises(UserError, match=r"cannot read .*~no-such-user"):
+        find_smac_map("smac", REGISTRY, "~no-such-user/duel.yaml")
+    monkeypatch.setenv("SC2PATH", "~no-such-user")
+    with pytest.raises(UserError, match="no Versions folder in SC2PATH"):
+        find_smac_map("smac", REGISTRY, "MMM2")
+
+
 def test_a_map_file_saved_on_windows(tmp_path):
     (tmp_path / "duel.SC2Map").touch()
     (path := tmp_path / "Duel.YML").write_text(DUEL, encoding="utf-8-sig", newline="\r\n")
@@ -118,6 +126,7 @@ def test_a_map_file_saved_on_windows(tmp_path):
     ("right", "wrong", "message"),
     [
         ("duel.SC2Map", "dual.SC2Map", "no file .*dual.SC2Map"),
+        ("duel.SC2Map", "~no-such-user/duel.SC2Map", "no file .*~no-such-user"),
         ("limit", "limits", "limits: unknown field 'limits'; did you mean 'limit'"),
         ("a_race: T", "a_race: Terran", "a_race: Input should be 'P', 'T' or 'Z'"),
         ("marines", "marine", "did you mean 'marines'"),

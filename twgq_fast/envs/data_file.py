@@ -1,5 +1,6 @@
 """Reads data files, the package's under scenarios/ and users', and names each mistake's field."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -80,6 +81,11 @@ def _describe(mistake: Mapping[str, Any]) -> str:
     place = ".".join(map(str, mistake["loc"]))
     reason = _REASONS.get(mistake["type"], mistake["msg"].removeprefix("Value error, "))
     return f"{place}: {reason}" if place else reason
+
+
+def expand_home(path: str | Path) -> Path:
+    """Unlike Path's expanduser, this leaves the name of an unknown user as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def read_fields(path: Path) -> dict[Any, Any]:

@@ -5,7 +5,7 @@ from os.path import isfile  # Path's raises an error for a name that is too long
 from pathlib import Path
 from typing import Any
 
-from twgq_fast.envs.data_file import DATA, naming, read_data, read_fields
+from twgq_fast.envs.data_file import DATA, expand_home, naming, read_data, read_fields
 from twgq_fast.envs.playable import check_playable
 from twgq_fast.envs.scenario_schema import Scenario
 from twgq_fast.errors import UserError, find_name
@@ -31,8 +31,7 @@ def is_scenario_file(name: str | Path) -> bool:
 def find_map(name: str | Path) -> str:
     """A map's own spelling of `name`, which may be in any letter case, or a file's full path."""
     if is_scenario_file(name):
-        # Unlike Path's, this leaves the name of an unknown user as it is.
-        return str(Path(os.path.expanduser(name)).absolute())  # noqa: PTH111
+        return str(expand_home(name).absolute())
     try:
         return find_name("map", str(name), map_names())
     except UserError as error:

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
+from twgq_fast.envs.data_file import expand_home
 from twgq_fast.envs.games import sc2_protocol
 from twgq_fast.errors import UserError
 
@@ -84,7 +85,7 @@ def game_folder() -> Path:
     if sys.platform != "linux":
         raise NotInstalled("StarCraft II is supported only on Linux; use the simulator here")
     given = os.environ.get("SC2PATH")
-    folder = Path("~/StarCraftII" if given is None else given).expanduser()
+    folder = expand_home("~/StarCraftII" if given is None else given)
     if given is None and not folder.exists():
         raise NotInstalled(f"SC2PATH is not set and {folder} does not exist; {GET_GAME}")
     if not (folder / "Versions").is_dir():

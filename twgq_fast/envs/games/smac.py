@@ -59,9 +59,8 @@ def open_smacv2(map_name: str, options: Mapping[str, Any], seed: int) -> Game:
     try:
         with patch.object(distributions, "default_rng", lambda: generator):
             wrapper = _construct(envs.StarCraftCapabilityEnvWrapper, maps, found, options, seed)
-        drawn = [
-            _draw_episode(wrapper)
-        ]  # now, since most mistakes in the config show only in a draw
+        # Drawn now, since most mistakes in the config show only in a draw.
+        drawn = [_draw_episode(wrapper)]
     except (LookupError, TypeError, ValueError) as error:
         raise UserError(
             f"smacv2 cannot use this capability_config ({type(error).__name__}: {error}); "

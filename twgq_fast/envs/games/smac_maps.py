@@ -7,8 +7,9 @@ from typing import Any, Literal
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from twgq_fast.envs.data_file import Record, read_data
+from twgq_fast.envs.data_file import Record, expand_home, read_data
 from twgq_fast.envs.games.sc2_install import find_map_file
+from twgq_fast.envs.scenario import SUFFIXES
 from twgq_fast.errors import UserError, find_name, unknown_name
 
 type Registry = Mapping[str, Mapping[str, Any]]
@@ -36,9 +37,9 @@ class SmacMap:
 
 def find_smac_map(package: str, registry: Registry, name: str) -> SmacMap:
     """The map of `registry` called `name` in any letter case, or the one in the file `name`."""
-    if name.lower().endswith((".yaml", ".yml")):
+    if name.lower().endswith(SUFFIXES):
         # Absolute, since the run records it and may be resumed from another folder.
-        return _read_map(str(Path(name).expanduser().absolute()), registry)
+        return _read_map(str(expand_home(name).absolute()), registry)
     known = find_name(f"{package} map", name, registry)
     stem = registry[known].get("map_name", known)  # smacv2's scenarios share one file
     return SmacMap(known, find_map_file(package, stem), registry[known])
@@ -56,7 +57,7 @@ def _read_map(name: str, registry: Registry) -> SmacMap:
             f"{name}: unit_type_bits must be {' or '.join(map(str, allowed))} for map_type "
             f"{described.map_type}, not {described.unit_type_bits}"
         )
-    file = (Path(name).parent / described.file.expanduser()).absolute()
+    file = (Path(name).parent / expand_home(described.file)).absolute()
     if not file.is_file():
         raise UserError(f"{name}: there is no file {file}; `file` is relative to this YAML file")
     return SmacMap(name, str(file), described.model_dump(exclude={"file"}), is_custom=True)
