@@ -16,7 +16,7 @@ from twgq_fast.errors import Halted, UserError
 
 type Phase = Literal["launch", "reset", "step"]
 
-SEEDS = 2**31  # StarCraft II and most libraries take no larger
+SEEDS = 2**31  # so that a seed suits libraries that keep it in a signed 32-bit integer
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.25, 30.0
 FAULTS_WITHOUT_PROGRESS = 20  # beyond two a slot, which one outage can cause
 CLOSING_SECONDS = 5.0
