@@ -5,9 +5,12 @@ import pytest
 import torch
 
 from tests.training.test_resume import config
-from twgq_fast import Config, make_env, resume, train
+from twgq_fast import Config, evaluate, make_env, resume, train
 from twgq_fast.errors import TrainingError, UserError
+from twgq_fast.models.networks import Networks
+from twgq_fast.sweeps.demand import Estimator
 from twgq_fast.training import hardware, memory
+from twgq_fast.training.checkpoint import Checkpoint
 from twgq_fast.training.episode import step_bytes
 from twgq_fast.training.observer import Observer
 from twgq_fast.training.recorder import Recorder
@@ -62,6 +65,54 @@ def test_on_a_gpu_the_recorder_is_counted_there_and_in_full():
     assert 20 * host < recorder < gpu < 1.2 * recorder
     host, gpu = memory.slot_bytes(settled, spec, machine)
     assert gpu == 0 < recorder / 2 < host < recorder
+
+
+# Each environment's keys and values take 180 steps × 27 agents × 512 float32 numbers.
+ATTENTION = {"map": "27m_vs_30m", "temporal": "attention", "temporal_width": 256}
+ATTENTION |= {"device": "cpu", "precision": "fp32"}
+CACHE = 180 * 27 * 512 * 4
+
+
+@pytest.mark.parametrize(
+    ("settings", "caches", "advice"),
+    [
+        ({"test_episodes": 101}, 100, r"lower test_episodes to \d+ or less"),
+        ({"test_episodes": 1000}, 255, r"lower test_episodes to \d+ or less"),
+        ({"stop_at_win_rate": 0.9}, 256, "unset stop_at_win_rate"),
+        ({"stop_at_win_rate": 0.9, "test_episodes": 256}, 255, "unset stop_at_win_rate"),
+    ],
+)
+def test_attentions_cache_is_counted_for_the_tests(tmp_path, monkeypatch, settings, caches, advice):
+    small = ATTENTION | {"steps": 10, "num_envs": 1, "test_episodes": 1}
+    base, more = Config(**small), Config(**small | settings)
+    demand = Estimator(has_gpus=False, is_local=False).demand
+    assert demand(more).memory - demand(base).memory == pytest.approx(caches * CACHE, rel=0.25)
+    monkeypatch.setattr(memory, "available_memory", lambda: 12 * 10**8)
+    with pytest.raises(UserError, match=advice):
+        train(more, tmp_path)
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("device", "copies"), [("cpu", 2), ("cuda", 4)])
+def test_a_worker_has_a_cache_for_the_actor_and_one_for_the_tests(device, copies):
+    settled, machine = hardware.resolve(Config(**ATTENTION))
+    spec, machine = make_env("27m_vs_30m").spec, replace(machine, device=torch.device(device))
+    attending, forgetful = (
+        sum(memory.slot_bytes(settled.model_copy(update=change), spec, machine))
+        for change in ({"env": "smac"}, {"env": "smac", "temporal": "current"})
+    )
+    assert attending - forgetful == pytest.approx(copies * CACHE, rel=1e-3)
+
+
+def test_attentions_cache_is_counted_in_an_evaluation(tmp_path, monkeypatch):
+    settings, file = Config(**ATTENTION), tmp_path / "weights.safetensors"
+    networks = Networks(make_env(settings.map).spec, settings)
+    file.write_bytes(Checkpoint.of(networks, settings, 0).to_bytes())
+    room = memory.RESERVE + memory.LIBRARIES + 2.5 * CACHE
+    monkeypatch.setattr(memory, "available_memory", lambda: room)
+    with pytest.raises(UserError, match="lower num_envs to 2 or less"):
+        evaluate(file, device="cpu")
+    assert evaluate(file, episodes=3, device="cpu", settings={"num_envs": 2})["episodes"] == 3
 
 
 def test_a_short_run_needs_only_the_replay_it_can_fill(tmp_path):

@@ -50,8 +50,10 @@ class Estimator:
             plain = {"device": "cpu", "kernels": "torch", "precision": "fp32"}
             _, machine = hardware.resolve(config.model_copy(update=plain))
             machine = replace(machine, device=torch.device("cuda" if on_gpu else "cpu"))
-            learning = sum(need.total for need in memory.learning_needs(config, spec, machine))
-            host, device = (0, learning) if on_gpu else (learning, 0)
+            needs = memory.learning_needs(config, spec, machine)
+            needs += memory.testing_needs(config, spec, machine)
+            fixed = sum(need.total for need in needs)
+            host, device = (0, fixed) if on_gpu else (fixed, 0)
             each, each_on_gpu = memory.slot_bytes(config, spec, machine)
             each += worker_bytes
 

@@ -22,9 +22,8 @@ from twgq_fast.training.run_folder import RunFolder
 from twgq_fast.training.startup import Parts, assemble
 from twgq_fast.training.tester import Tester
 from twgq_fast.training.tracing import stage
-from twgq_fast.training.trial import Score
+from twgq_fast.training.trial import CONFIRMING_EPISODES, Score
 
-CONFIRMING_EPISODES = 256
 FIRST_SAVE_SECONDS = 5.0
 
 

@@ -62,22 +62,25 @@ class Matchup:
                 resources.enter_context(closing(battles))
             else:
                 resources.enter_context(hardware.torch_threads(machine.actor_threads))
-                battles = self._pool(resources, alone)
+                # Neighbouring seeds would share workers' seeds, which count up.
+                battles = environments.open_pool(
+                    config, self._factory, Seeds.of(config).test, threading.Event(), resources
+                )
                 self.config = config = config.model_copy(update={"map": battles.name})
             agent = self.trained.build(battles.spec, config)
+            self._fit_memory(agent, battles, alone)
             hardware.check_kernels(config, battles, machine, learns=False)
             yield agent.to(machine.device), battles
 
-    def _pool(self, resources: ExitStack, alone: bool) -> ProcessPool:
-        config = self.config
-        # Neighbouring seeds would share workers' seeds, which count up.
-        pool = environments.open_pool(
-            config, self._factory, Seeds.of(config).test, threading.Event(), resources
-        )
-        wanted = 1 if alone else config.num_envs or memory.default_workers(pool.worker_bytes, [])
-        pool.num_envs = min(wanted, config.test_episodes)
-        memory.check_fits([memory.environment_need(pool.num_envs, pool.worker_bytes)])
-        return pool
+    def _fit_memory(self, agent: Agent, battles: BatchedEnv, alone: bool) -> None:
+        """Settle the number of workers, and refuse more environments than there is memory for."""
+        config, device = self.config, self._machine.device
+        each, each_on_gpu = memory.player_bytes(agent, device)
+        if isinstance(battles, ProcessPool):
+            each += battles.worker_bytes
+            wanted = 1 if alone else config.num_envs or memory.default_workers(each, [])
+            battles.num_envs = min(wanted, config.test_episodes)
+        memory.check_fits(memory.environment_needs(battles.num_envs, each, each_on_gpu, device))
 
 
 def _config(

@@ -1,5 +1,6 @@
 """The memory that a run will need, and what there is."""
 
+import copy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +11,14 @@ from twgq_fast.config import Config
 from twgq_fast.envs.base import EnvSpec
 from twgq_fast.envs.cores import available_cores
 from twgq_fast.errors import Halted, UserError
+from twgq_fast.models.agent import Agent
 from twgq_fast.models.networks import Networks
 from twgq_fast.training.episode import step_bytes
 from twgq_fast.training.hardware import Machine
+from twgq_fast.training.trial import CONFIRMING_EPISODES, MAX_TEST_ENVS
 from twgq_kernels.cpu import WIDTH_MULTIPLE
 
-RESERVE = 2**28  # for saving, testing and the rest of the machine
+RESERVE = 2**28  # for saving and the rest of the machine
 LIBRARIES = 400 * 10**6  # what their caches of compiled products grow to
 MAX_DEFAULT_WORKERS = 64
 WORKER_SHARE = 0.8  # of the memory left, since theirs is only an estimate
@@ -67,6 +70,7 @@ class Need:
     count: int
     each: float
     device: torch.device
+    is_fixed: bool = False  # the setting only turns it on, and `count` cannot be lowered
 
     @property
     def total(self) -> float:
@@ -120,23 +124,51 @@ def learning_needs(config: Config, spec: EnvSpec, machine: Machine) -> list[Need
     ]
 
 
-def slot_bytes(config: Config, spec: EnvSpec, machine: Machine) -> tuple[float, float]:
-    """What the actor keeps for one environment on the host, and on a GPU."""
-    view = step_bytes(spec, torch.float32)
-    carried = Networks(spec, config).agent.to("meta").new_memory(1).tensors().values()
+def testing_needs(config: Config, spec: EnvSpec, machine: Machine) -> list[Need]:
+    """The simulator's tests, which keep a player for each size. `slot_bytes` has the workers'."""
+    if config.env != "sim":
+        return []
+    device = machine.device
+    on_host, on_gpu = player_bytes(Networks(spec, config).agent, device)
+    each, count = on_gpu or on_host, min(config.test_episodes, MAX_TEST_ENVS)
+    tests = Need("the tests", "test_episodes", count, each, device)
+    if config.stop_at_win_rate is None:
+        return [tests]
+    most = min(CONFIRMING_EPISODES, MAX_TEST_ENVS)
+    confirming = Need(
+        "confirming a win rate", "stop_at_win_rate", most, each, device, is_fixed=True
+    )
+    return [confirming] if count == most else [tests, confirming]
+
+
+def player_bytes(agent: Agent, device: torch.device) -> tuple[float, float]:
+    """What a player of `agent` keeps for one environment on the host, and on a GPU."""
+    spec = agent.spec
+    carried = copy.deepcopy(agent).to("meta").new_memory(1).tensors().values()
     agents = sum(t.nbytes for t in carried) + 4 * spec.n_agents * (spec.n_actions + spec.n_agents)
     # A view is held with the last of its episode, and once more on its way into the agent.
-    views = 3 * view
+    views = 3 * step_bytes(spec, torch.float32)
+    if device.type == "cpu":
+        return agents + views, 0
+    return views, 2 * agents + views  # each slot has a spare twin there
+
+
+def slot_bytes(config: Config, spec: EnvSpec, machine: Machine) -> tuple[float, float]:
+    """What a run keeps for one of its actor's environments on the host, and on a GPU."""
+    view, rows = step_bytes(spec, torch.float32), spec.episode_limit + 1
+    on_host, on_gpu = player_bytes(Networks(spec, config).agent, machine.device)
+    players = 1 if config.env == "sim" else 2  # tests take turns in the same workers
     if machine.device.type == "cpu":
         # The recorder takes memory only up to the longest episode that the slot has held.
-        rows = min(2 * _typical_rows(config, spec), spec.episode_limit + 1)
-        return rows * view + agents + views, 0
-    # Each slot has a spare twin there.
-    return views, (spec.episode_limit + 1) * view + 2 * agents + views
+        return min(2 * _typical_rows(config, spec), rows) * view + players * on_host, 0
+    return players * on_host, rows * view + players * on_gpu
 
 
-def environment_need(count: int, each: float, device: torch.device | None = None) -> Need:
-    return Need("the environments", "num_envs", count, each, device or torch.device("cpu"))
+def environment_needs(
+    count: int, on_host: float, on_gpu: float, device: torch.device
+) -> list[Need]:
+    places = (on_host, torch.device("cpu")), (on_gpu, device)
+    return [Need("the environments", "num_envs", count, each, at) for each, at in places if each]
 
 
 def _total(needs: list[Need]) -> float:
@@ -157,11 +189,16 @@ def check_fits(needs: list[Need]) -> None:
             continue
         largest = max(here, key=lambda need: need.total)
         fits = int(largest.count - (total - available) / largest.each)
+        if largest.is_fixed:
+            advice = f"unset {largest.setting}"
+        elif fits > 0:
+            advice = f"lower {largest.setting} to {fits} or less"
+        else:
+            advice = f"lower {largest.setting}, and the settings behind the others"
         parts = ", ".join(f"{_gb(need.total)} for {need.what}" for need in here)
         raise UserError(
             f"this run needs about {_gb(total)} of {device.type} memory ({parts}), and "
-            f"{_gb(available)} is available; lower {largest.setting}"
-            + (f" to {fits} or less" if fits > 0 else ", and the settings behind the others")
+            f"{_gb(available)} is available; {advice}"
         )
 
 

@@ -65,14 +65,14 @@ def assemble(
         env = pool = environments.open_pool(config, factory, seed, stop, resources)
     check_plugins(config, env.spec)
     needs = memory.learning_needs(config, env.spec, machine)
+    needs += memory.testing_needs(config, env.spec, machine)
     each, each_on_gpu = memory.slot_bytes(config, env.spec, machine)
     if pool is not None:
         each += pool.worker_bytes
         pool.num_envs = config.num_envs or memory.default_workers(each, needs)
         config = config.model_copy(update={"map": pool.name, "num_envs": pool.num_envs})
-    if each_on_gpu:
-        needs.append(memory.environment_need(env.num_envs, each_on_gpu, machine.device))
-    memory.check_fits([*needs, memory.environment_need(env.num_envs, each)])
+    needs += memory.environment_needs(env.num_envs, each, each_on_gpu, machine.device)
+    memory.check_fits(needs)
     hardware.check_kernels(config, env, machine)
     check_acting(config, env, machine)
     if machine.graphs:

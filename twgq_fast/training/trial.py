@@ -10,6 +10,7 @@ from twgq_fast.envs.base import Step
 from twgq_fast.training.player import Player
 
 MAX_TEST_ENVS = 256  # simulated at once
+CONFIRMING_EPISODES = 256  # of the test that has to agree before a run stops at its win rate
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
