@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from inspect import signature
 from types import ModuleType
 from typing import Any
 
@@ -22,11 +23,13 @@ def fast_bf16(device: torch.device) -> bool:
 
 def ignores_autocast[**P](route: Callable[P, Tensor]) -> Callable[P, Tensor]:
     """Make a route compute in the dtype of its first argument, as the Triton kernels do."""
+    name = next(iter(signature(route).parameters))
 
     @wraps(route)
     def run(*args: P.args, **kwargs: P.kwargs) -> Tensor:
-        assert isinstance(args[0], Tensor)
-        device = args[0].device.type
+        first = args[0] if args else kwargs[name]
+        assert isinstance(first, Tensor)
+        device = first.device.type
         if not torch.is_autocast_enabled(device):
             return route(*args, **kwargs)
         with torch.autocast(device, enabled=False):

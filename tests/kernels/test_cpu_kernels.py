@@ -6,7 +6,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.synthetic import relative_error
-from twgq_kernels import TemporalCache, graph_conv, gru_step, temporal_conv, temporal_conv_step
+from twgq_kernels import (
+    TemporalCache,
+    graph_conv,
+    gru_step,
+    team_attention,
+    temporal_conv,
+    temporal_conv_step,
+)
 from twgq_kernels.dense import dense
 from twgq_kernels.gru import gru_sequence
 from twgq_kernels.selfcheck.compare import compare_graph, compare_sequence, compare_steps
@@ -88,6 +95,23 @@ def test_gru_steps_equal_the_sequence(cpu_dtype, inputs, width):
 def test_mix_and_pick(cpu_dtype, inputs, rows, agents, width):
     compare_mix(*inputs.mix(rows, agents, width, cpu_dtype), backend="torch")
     compare_pick(*inputs.choices(rows, agents, width), backend="torch")
+
+
+def test_autocast_changes_no_gru_step_or_attention(cpu_dtype, inputs):
+    x, state = inputs.normal(4, 3, 24, dtype=cpu_dtype), inputs.normal(4, 3, 20)
+    weights = inputs.gru_weights(24, 20)
+    with torch.autocast("cpu", torch.bfloat16):
+        results = gru_step(x, state, *weights), team_attention(x)
+    expected = gru_step(x, state, *weights), team_attention(x)
+    torch.testing.assert_close(results, expected, rtol=0, atol=0)
+
+
+def test_the_temporal_conv_refuses_second_derivatives(cpu_dtype, inputs):
+    x, position = inputs.episodes([3], 2, 16, cpu_dtype)
+    out = temporal_conv(x.requires_grad_(), position, *inputs.temporal_weights(1, 16), [1])
+    (grad,) = torch.autograd.grad(out, x, out, create_graph=True)
+    with pytest.raises(RuntimeError, match="differentiate twice"):
+        grad.sum().backward()
 
 
 def test_a_nan_keeps_to_its_own_row_and_team(cpu_dtype, inputs):

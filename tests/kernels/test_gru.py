@@ -54,6 +54,13 @@ def test_reference_is_torchs_gru():
     torch.testing.assert_close(reference.gru_sequence(x, LENGTHS, *weights), expected)
 
 
+def test_every_argument_may_be_named():
+    x, *weights = arguments(3, 16)
+    named = dict(zip(("weight_ih", "weight_hh", "bias_ih", "bias_hh"), weights, strict=True))
+    out = gru_sequence(lengths=LENGTHS, x=x, **named)
+    assert torch.equal(out, gru_sequence(x, LENGTHS, *weights))
+
+
 def test_saturated_gates_stay_exact():
     x, *weights = arguments(3, 32)
     expected = reference.gru_sequence(1e6 * x.double(), LENGTHS, *(w.double() for w in weights))

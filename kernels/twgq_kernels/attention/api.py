@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from twgq_kernels import cpu
-from twgq_kernels.attention import cpu_route, reference, torch_route
+from twgq_kernels.attention import cpu_route, torch_route
 from twgq_kernels.packing import Packing, host_lengths
 from twgq_kernels.validate import check_operand, check_tensor
 
@@ -45,7 +45,7 @@ def team_attention(
     if cpu.kernels_for(first) is not None:
         return cpu_route.forward(qkv, heads, scale, mask=mask, gate=gate)
     q, k, v = cpu_route.thirds(qkv)
-    return reference.within_teams(q, k, v, heads, scale, mask, gate)
+    return torch_route.within_teams(q, k, v, heads, scale, mask, gate)
 
 
 def causal_attention(qkv: Tensor, packing: Packing, heads: int) -> Tensor:

@@ -1,11 +1,14 @@
-"""Attention over the past through PyTorch's fused kernel, which needs padding."""
+"""Attention in stock PyTorch: the reference within teams, and a padded kernel over the past."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from twgq_kernels.attention import reference
 from twgq_kernels.dense import ignores_autocast
 from twgq_kernels.packing import Packing
+
+within_teams = ignores_autocast(reference.within_teams)
 
 
 def _by_head(x: Tensor, heads: int) -> Tensor:

@@ -1,4 +1,4 @@
-"""The GRU's public function: check the arguments, then pick a route."""
+"""The GRU's public functions: check the arguments, then pick a route."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from twgq_kernels.backend import Backend, uses_triton
+from twgq_kernels.cpu import needs_gradient
 from twgq_kernels.dense import ignores_autocast
 from twgq_kernels.gru import cpu_scan, ops, torch_route
 from twgq_kernels.packing import host_lengths
@@ -46,10 +47,10 @@ def gru_sequence(
     check_triton_limit("channels", width, MAX_TRITON_WIDTH)
     if not isinstance(lengths, Tensor):
         lengths = torch.tensor(host_lengths(lengths, steps)).to(x.device, non_blocking=True)
-    keep = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in (x, *weights))
-    return ops.forward(x, lengths, *weights, keep)[0]
+    return ops.forward(x, lengths, *weights, needs_gradient(x, *weights))[0]
 
 
+@ignores_autocast
 @torch.no_grad()
 def gru_step(x: Tensor, state: Tensor, *weights: Tensor) -> Tensor:
     """Advance float32 `state` [B, N, H] by a step `x` [B, N, I] of `gru_sequence`. No gradient."""

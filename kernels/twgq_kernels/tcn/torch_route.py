@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from twgq_kernels.dense import ignores_autocast, product
 
@@ -70,6 +71,7 @@ class _Sequence(torch.autograd.Function):
         return u[:-agents].view(x.shape)
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         position, conv_weight, res_weight, *activations = ctx.saved_tensors
         _, agents, width = grad.shape
