@@ -1,4 +1,4 @@
-"""Fused ops for sequences of small teams: Triton kernels on a GPU, PyTorch routes elsewhere."""
+"""Fused ops for sequences of small teams: Triton kernels on a GPU, and C++ kernels on a CPU."""
 
 from twgq_kernels.attention.api import causal_attention, causal_attention_step, team_attention
 from twgq_kernels.backend import Backend, default_backend

@@ -1,4 +1,4 @@
-"""Which implementation of an op runs: the Triton kernels or the PyTorch route."""
+"""Which implementation of an op runs: the Triton kernels or a route without them."""
 
 import os
 from importlib.util import find_spec

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from twgq_kernels import _cpu
 
-WIDTH_MULTIPLE = 16  # for all but the dense layer and the mix
+WIDTH_MULTIPLE = 16  # that the convolutions and the GRUs need
 
 _SETS = {torch.float32: _cpu.FLOAT32, torch.bfloat16: _cpu.BFLOAT16}
 _HAS_AMX = torch.cpu._is_amx_tile_supported()
