@@ -9,7 +9,7 @@ from statistics import fmean, median, stdev
 from typing import Any
 
 from twgq_fast import Config, evaluate, train
-from twgq_fast.training.loop import Observer
+from twgq_fast.training.observer import Observer
 
 VARIANTS: dict[str, dict[str, Any]] = {
     "default": {},

@@ -4,11 +4,10 @@ import pytest
 import torch
 
 from bench import baselines
-from bench.test_update import LEARNING_RATE, LOSS_TOLERANCE, skip_unless_raced
+from bench.test_update import LOSS_TOLERANCE, raced_settings
 from bench.workloads import LONGEST, episode_lengths, spec_of
 from tests.models.methods import METHODS
 from tests.synthetic import battles, next_noise, reference_twin, relative_error
-from twgq_fast import Config
 from twgq_fast.models.networks import Networks
 from twgq_fast.training import hardware
 from twgq_fast.training.learner import Learner
@@ -36,16 +35,8 @@ pytestmark = [
 @pytest.fixture
 def run(device, map_name, method, contender, precision):
     """The settings, the machine and the map's sizes."""
-    skip_unless_raced(device, map_name, contender, precision)
-    config = Config(
-        map=map_name,
-        preset="paper",
-        precision=precision,
-        device=device.type,
-        learning_rate=LEARNING_RATE,
-        **METHODS[method],
-    )
-    return *hardware.resolve(config), spec_of(map_name)
+    config, machine = raced_settings(device, map_name, contender, precision, **METHODS[method])
+    return config, machine, spec_of(map_name)
 
 
 def test_method_update(race, run, device, map_name, method, contender, precision):

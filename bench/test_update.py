@@ -41,10 +41,8 @@ def skip_unless_raced(device, map_name, contender, precision):
         pytest.skip("compiling is slow, so one map stands for fp32")
 
 
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
-@pytest.mark.parametrize("contender", [*BASELINES, "ours"])
-@pytest.mark.parametrize("map_name", LONGEST)
-def test_update(race, device, map_name, contender, precision):
+def raced_settings(device, map_name, contender, precision, **method):
+    """The settings and the machine of a case. One that is not raced is skipped."""
     skip_unless_raced(device, map_name, contender, precision)
     config = Config(
         map=map_name,
@@ -52,8 +50,16 @@ def test_update(race, device, map_name, contender, precision):
         precision=precision,
         device=device.type,
         learning_rate=LEARNING_RATE,
+        **method,
     )
-    config, machine = hardware.resolve(config)
+    return hardware.resolve(config)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.parametrize("contender", [*BASELINES, "ours"])
+@pytest.mark.parametrize("map_name", LONGEST)
+def test_update(race, device, map_name, contender, precision):
+    config, machine = raced_settings(device, map_name, contender, precision)
     spec, lengths = spec_of(map_name), episode_lengths(map_name)
     episodes = random_episodes(spec, lengths, dtype=machine.storage(spec), device=device)
     torch.manual_seed(0)
