@@ -9,7 +9,7 @@ import torch
 
 from twgq_fast import Config
 from twgq_fast.training import environments
-from twgq_fast.training.run_folder import LATEST
+from twgq_fast.training.run_files import LATEST
 from twgq_fast.training.saved_state import StateStore
 
 SMALL = {"hidden_width": 16, "temporal_width": 16, "batch_size": 4, "test_episodes": 2}

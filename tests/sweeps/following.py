@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 import psutil
 
 from tests.sweeps.loopback import kill_tree
-from twgq_fast.training import checkpoint, logs
+from twgq_fast.training import checkpoint, logs, run_files
 
 DUEL = "allies: [{unit: marine, count: 2}]\nenemies: [{unit: marine}]\nepisode_limit: 30\n"
 
@@ -27,7 +27,7 @@ def command(*arguments, **options):
 
 
 def rows(folder):
-    return [json.loads(line) for line in logs.whole_lines(folder / logs.METRICS)]
+    return [json.loads(line) for line in logs.whole_lines(folder / run_files.METRICS)]
 
 
 def summary(folder):

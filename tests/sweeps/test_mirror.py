@@ -92,3 +92,13 @@ def test_what_a_broken_transfer_left_is_not_taken_into_the_next_state(pair):
     add_state(run, 1, c=b"3")
     update()
     assert contents(copy) == contents(run)
+
+
+def test_a_users_copy_of_a_state_is_not_dropped_as_an_old_one(pair):
+    run, copy, update = pair
+    (kept := copy / "checkpoints" / "state-00001.bak").mkdir(parents=True)
+    for number in 1, 2, 3:
+        add_state(run, number, a=b"1")
+        update()
+    names = {path.name for path in kept.parent.iterdir()}
+    assert names == {kept.name, "state-00002", "state-00003"}

@@ -15,7 +15,8 @@ from twgq_fast.sweeps.luggage import Luggage
 from twgq_fast.sweeps.node import SweepWorker
 from twgq_fast.sweeps.placement import Demand, Room, cores_each
 from twgq_fast.sweeps.schedule import Orders, Report, Task
-from twgq_fast.training.run_folder import LATEST, RunFolder
+from twgq_fast.training.run_files import saved_states
+from twgq_fast.training.run_folder import RunFolder
 
 ATTEMPTS = 3  # in a row that bring no new state
 TRANSFERS = 8  # at once, which bounds the memory that they take here
@@ -202,7 +203,7 @@ class Cluster:
 
 
 def _latest_state(folder: Path) -> Path | None:
-    return max((folder / LATEST.parent).glob("state-*"), default=None)
+    return next(reversed(saved_states(folder)), None)
 
 
 def _gist(error: BaseException) -> str:

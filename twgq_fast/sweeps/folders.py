@@ -12,11 +12,11 @@ from twgq_fast.errors import TrainingError, UserError
 from twgq_fast.files import replace_file, writing
 from twgq_fast.sweeps.plan import Run, essentials
 from twgq_fast.training import checkpoint
-from twgq_fast.training.run_folder import CONFIG, LATEST, SUMMARY, RunFolder
+from twgq_fast.training.run_files import CHECKPOINTS, CONFIG, LABEL, LATEST, SUMMARY, saved_states
+from twgq_fast.training.run_folder import RunFolder
 from twgq_fast.training.saved_state import WEIGHTS
 from twgq_fast.yaml_file import read_yaml
 
-LABEL = "label.txt"
 # config.yaml has these as the machine settled them, so what the sweep asked for is kept beside it.
 REQUESTED, _OPEN = "requested.json", {"precision", "num_envs"}
 # How a run is carried out rather than what it is. Unfinished runs take up a change in these.
@@ -49,7 +49,7 @@ class Result:
 @contextmanager
 def held(out: Path) -> Iterator[None]:
     """Keep other sweeps out of the folder `out`, with the lock that a run has on its own."""
-    if (out / CONFIG).exists() and (out / LATEST.parent).exists():
+    if (out / CONFIG).exists() and (out / CHECKPOINTS).exists():
         raise UserError(f"{out} is a run folder; choose another --out")
     with ExitStack() as lock:
         try:
@@ -86,7 +86,7 @@ def standing(folder: Path, run: Run) -> Result:
             if folder.exists() and {p.name for p in folder.iterdir()} - {f"{REQUESTED}.partial"}:
                 raise UserError(f"it has no {REQUESTED}, so no sweep made it")
             return Result(run.name, folder, "new")
-        states = sorted((folder / LATEST.parent).glob("state-*"))
+        states = saved_states(folder)
         if not (states or (folder / LATEST).exists() or (folder / SUMMARY).exists()):
             return Result(run.name, folder, "new")  # it failed to start, and has nothing to lose
         saved = Config(**read_yaml(folder / CONFIG))
@@ -125,7 +125,7 @@ def prepare(folder: Path, run: Run) -> None:
     requested = json.dumps(run.config.model_dump(include=_OPEN))
     replace_file(folder / REQUESTED, f"{requested}\n".encode())
     with closing(RunFolder(folder)) as opened, writing(folder):
-        (folder / LATEST.parent).mkdir(exist_ok=True)
+        (folder / CHECKPOINTS).mkdir(exist_ok=True)
         (folder / LABEL).unlink(missing_ok=True)
         if run.label is not None:
             replace_file(folder / LABEL, f"{run.label}\n".encode())

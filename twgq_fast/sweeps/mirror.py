@@ -14,10 +14,9 @@ from pathlib import Path
 from typing import IO, Literal
 
 from twgq_fast import files
+from twgq_fast.training.run_files import CHECKPOINTS, LOCK, SUMMARY, saved_states
 
-# As in training.run_folder, which would bring torch into each of Ray's workers.
-_CHECKPOINTS, _SUMMARY = "checkpoints", "summary.json"
-_INCOMING = f"{_CHECKPOINTS}/incoming.partial"
+_INCOMING = f"{CHECKPOINTS}/incoming.partial"
 BATCH_BYTES = 2**24
 
 
@@ -29,10 +28,6 @@ class Change:
     name: str
     data: bytes = b""
     source: str = ""
-
-
-def _states(folder: Path) -> list[Path]:
-    return sorted((folder / _CHECKPOINTS).glob("state-[0-9]*"))
 
 
 def _identity(stat: os.stat_result) -> tuple[int, int, int]:
@@ -62,26 +57,28 @@ class Sender:
     def _changes(self, states: int, is_running: bool) -> Iterator[Change]:
         with ExitStack() as opened:
             # Open files stay readable when the run drops their state.
-            fresh = [path for path in _states(self._folder)[-states:] if path.name > self._state]
+            fresh = [
+                path for path in saved_states(self._folder)[-states:] if path.name > self._state
+            ]
             held = {path.name: _open_all(path, opened) for path in fresh}
             names = set(self._plain_files())
             for name in sorted(self._files.keys() - names):
                 del self._files[name]
                 yield Change("remove", name)
-            for name in sorted(names - {_SUMMARY}):
+            for name in sorted(names - {SUMMARY}):
                 yield from self._file_changes(name)
             for name, contents in held.items():
                 if contents is not None:
                     yield from self._state_changes(name, contents)
         # Last, since it marks the run as finished.
-        if _SUMMARY in names and not is_running:
-            yield from self._file_changes(_SUMMARY)
+        if SUMMARY in names and not is_running:
+            yield from self._file_changes(SUMMARY)
 
     def _plain_files(self) -> Iterator[str]:
         for parent, folders, names in os.walk(self._folder):
             folders[:] = [name for name in folders if not name.startswith(("state", "incoming"))]
             for name in names:
-                if name != ".lock" and not name.endswith(".partial"):
+                if name != LOCK and not name.endswith(".partial"):
                     yield str(Path(parent, name).relative_to(self._folder))
 
     def _file_changes(self, name: str) -> Iterator[Change]:
@@ -109,9 +106,9 @@ class Sender:
                 yield Change("link", f"{_INCOMING}/{name}", source=source)
             else:
                 yield Change("write", f"{_INCOMING}/{name}", file.read())
-            sent[identity] = f"{_CHECKPOINTS}/{state}/{name}"
+            sent[identity] = f"{CHECKPOINTS}/{state}/{name}"
             file.close()
-        yield Change("commit", f"{_CHECKPOINTS}/{state}")
+        yield Change("commit", f"{CHECKPOINTS}/{state}")
         self._state, self._state_files = state, sent
 
 
@@ -157,6 +154,6 @@ def _commit(folder: Path, state: Path) -> None:
     files.sync_folder(incoming)
     incoming.rename(state)
     files.sync_folder(state.parent)
-    for old in _states(folder)[:-2]:
+    for old in saved_states(folder)[:-2]:
         # Renamed first, so that a crash cannot leave half a state under its name.
         shutil.rmtree(old.rename(incoming))

@@ -9,6 +9,7 @@ from pathlib import Path
 from twgq_fast.sweeps import mirror
 from twgq_fast.sweeps.job import Ended, Event, Job
 from twgq_fast.sweeps.launcher import Launcher, RunProcess
+from twgq_fast.training.run_files import CHECKPOINTS
 
 POLL_SECONDS = 0.5
 
@@ -27,7 +28,7 @@ class SweepWorker:
     def clear(self) -> None:
         for folder in self._luggage, self._folder:
             shutil.rmtree(folder, ignore_errors=True)
-        (self._folder / "checkpoints").mkdir(parents=True)
+        (self._folder / CHECKPOINTS).mkdir(parents=True)
 
     def receive(self, changes: list[mirror.Change]) -> None:
         mirror.apply(self._folder, changes)

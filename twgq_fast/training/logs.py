@@ -14,8 +14,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from twgq_fast.errors import UserError
 from twgq_fast.files import writing
-
-METRICS, WORKERS = "metrics.jsonl", "workers.jsonl"
+from twgq_fast.training.run_files import METRICS, WORKERS
 
 
 def whole_lines(path: Path) -> list[bytes]:

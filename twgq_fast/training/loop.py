@@ -18,6 +18,7 @@ from twgq_fast.training.environments import Factory
 from twgq_fast.training.memory import ReplayGuard
 from twgq_fast.training.metrics import Window
 from twgq_fast.training.observer import Observer
+from twgq_fast.training.run_files import WORKERS
 from twgq_fast.training.run_folder import RunFolder
 from twgq_fast.training.startup import Parts, assemble
 from twgq_fast.training.tester import Tester
@@ -75,7 +76,7 @@ def resume(
         if summary := origins.final_summary(opened, config, state):
             return summary | {"run_folder": str(path)}
         wandb_log.check(config)
-        worker_events = len(logs.whole_lines(path / logs.WORKERS))
+        worker_events = len(logs.whole_lines(path / WORKERS))
         parts = assemble(config, env_factory, stop, resources, state, worker_events, init_copy)
         saved = None if state is None else state.tree["loop"]
         return _Run(parts, opened, observer, stop, created).run(saved)

@@ -9,7 +9,8 @@ from twgq_fast.errors import UserError
 from twgq_fast.settings import merge
 from twgq_fast.training import checkpoint, logs
 from twgq_fast.training.checkpoint import Checkpoint
-from twgq_fast.training.run_folder import CONFIG, LATEST, RunFolder, find_checkpoint
+from twgq_fast.training.run_files import CONFIG, LATEST, METRICS, saved_states
+from twgq_fast.training.run_folder import RunFolder, find_checkpoint
 from twgq_fast.training.saved_state import SavedState
 from twgq_fast.yaml_file import read_yaml
 
@@ -52,8 +53,8 @@ def check_resumable(path: Path) -> None:
         raise UserError(f"{path} does not exist")
     if not (path / CONFIG).is_file():
         raise UserError(f"{path} is not a run folder: it has no {CONFIG}")
-    has_results = (path / LATEST).exists() or logs.whole_lines(path / logs.METRICS)
-    if has_results and not any((path / LATEST.parent).glob("state-*")):
+    has_results = (path / LATEST).exists() or logs.whole_lines(path / METRICS)
+    if has_results and not saved_states(path):
         raise UserError(
             f"{path} holds weights but no saved state, so it cannot be resumed; "
             f"start a new run from them with `twgq train --config {path / CONFIG} "

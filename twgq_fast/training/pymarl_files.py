@@ -10,7 +10,7 @@ import torch
 
 from twgq_fast.errors import UserError
 from twgq_fast.training import old_torch_files
-from twgq_fast.training.run_folder import LATEST
+from twgq_fast.training.run_files import LATEST
 
 AGENT = "agent.th"
 SUFFIXES = (".th", ".pt", ".pth")

@@ -1,4 +1,4 @@
-"""The files of a run."""
+"""Making, locking and writing a run's folder."""
 
 import fcntl
 import json
@@ -16,12 +16,9 @@ from twgq_fast.errors import UserError
 from twgq_fast.files import replace_file, writing
 from twgq_fast.training import checkpoint
 from twgq_fast.training.checkpoint import Checkpoint
+from twgq_fast.training.run_files import BEST, CHECKPOINTS, CONFIG, LATEST, LOCK, SUMMARY
 from twgq_fast.training.saved_state import StateStore
 from twgq_fast.yaml_file import dump_yaml
-
-CONFIG, SUMMARY = Path("config.yaml"), Path("summary.json")
-LATEST = Path("checkpoints", "latest.safetensors")
-BEST = Path("checkpoints", "best.safetensors")
 
 
 def find_checkpoint(path: Path) -> Path:
@@ -39,7 +36,7 @@ def _claim(path: Path) -> bool:
         path.mkdir(parents=True, exist_ok=True)
         if any(path.iterdir()):
             return False
-        (path / LATEST.parent).mkdir()
+        (path / CHECKPOINTS).mkdir()
     except FileExistsError:
         return False
     except OSError as error:
@@ -72,10 +69,10 @@ class RunFolder:
     """The run folder at `path`, which no other run can write until this is closed."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.states = path, StateStore(path / LATEST.parent)
+        self.path, self.states = path, StateStore(path / CHECKPOINTS)
         self._best: tuple[float, float] | None = None
         with writing(path):
-            self._lock = os.open(path / ".lock", os.O_RDWR | os.O_CREAT, 0o666)
+            self._lock = os.open(path / LOCK, os.O_RDWR | os.O_CREAT, 0o666)
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

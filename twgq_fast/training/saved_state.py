@@ -1,7 +1,6 @@
 """A run's whole state as a folder of safetensors files, which appears in one step."""
 
 import json
-import re
 import shutil
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -19,6 +18,7 @@ from twgq_fast.training.checkpoint import Checkpoint
 from twgq_fast.training.episode import Episode
 from twgq_fast.training.hardware import use_threads
 from twgq_fast.training.replay_files import Contents, Group, file_path
+from twgq_fast.training.run_files import numbered_states
 
 WEIGHTS, REST = "weights.safetensors", "state.safetensors"
 
@@ -50,7 +50,7 @@ class StateStore:
     def load(self, warn: Callable[[str], None]) -> SavedState | None:
         """The latest state that can be read, or None if none has been saved."""
         errors: list[UserError] = []
-        for _, path in sorted(self._numbered().items(), reverse=True):
+        for path in reversed(numbered_states(self._folder).values()):
             try:
                 state = _read(path)
             except UserError as error:
@@ -88,7 +88,7 @@ class StateStore:
         self._writer.shutdown()
 
     def _write(self, small_files: dict[str, bytes], groups: deque[Group]) -> None:
-        older = self._numbered()
+        older = numbered_states(self._folder)
         path = self._folder / f"state-{max(older, default=0) + 1:05}"
         partial, contents = self._folder / "state.partial", Contents()
         with files.writing(path):
@@ -113,10 +113,6 @@ class StateStore:
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
         self._latest, self._contents = path, contents
-
-    def _numbered(self) -> dict[int, Path]:
-        paths = self._folder.glob("state-*")
-        return {int(m[1]): p for p in paths if (m := re.fullmatch(r"state-([0-9]+)", p.name))}
 
 
 def _encode_tree(tree: dict[str, Any], replay_files: int) -> bytes:

@@ -11,7 +11,8 @@ from twgq_fast.errors import UserError
 from twgq_fast.models.agent import Agent
 from twgq_fast.training import checkpoint, pymarl_files
 from twgq_fast.training.pymarl_agent import INPUT_SETTINGS, PymarlAgent
-from twgq_fast.training.run_folder import LATEST, find_checkpoint
+from twgq_fast.training.run_files import LATEST
+from twgq_fast.training.run_folder import find_checkpoint
 
 Source = str | Path | Mapping[str, Any]
 

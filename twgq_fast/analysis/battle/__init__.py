@@ -14,7 +14,7 @@ from twgq_fast.errors import UserError
 from twgq_fast.files import replace_file
 from twgq_fast.training.environments import Factory
 from twgq_fast.training.matchup import Matchup
-from twgq_fast.training.run_folder import CONFIG, LATEST
+from twgq_fast.training.run_files import CHECKPOINTS, CONFIG
 from twgq_fast.training.trained import Source
 
 
@@ -92,7 +92,7 @@ def _check_options(steps: Sequence[int] | None, threshold: float) -> None:
 
 def _home(weights: Path | None) -> Path:
     """The folder `watch` in the run that `weights` belong to, or else in the working folder."""
-    if weights is not None and weights.parent.name == LATEST.parent.name:
+    if weights is not None and weights.parent.name == CHECKPOINTS:
         run = weights.parent.parent
         if (run / CONFIG).exists():
             return run / "watch"

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twgq_fast.errors import UserError
+from twgq_fast.training.run_files import LABEL
 
 Array = NDArray[np.float64]
 STEPS, SECONDS, WINS, RETURN = "env_steps", "wall_seconds", "test_win_rate", "test_return"
 OURS, PYMARL = "twgq-fast", "PyMARL"
-LABEL = "label.txt"
 _ENV_TITLES = {"sim": "simulator", "smac": "StarCraft II", "smacv2": "StarCraft II, SMACv2"}
 
 

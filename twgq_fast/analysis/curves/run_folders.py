@@ -18,13 +18,12 @@ from twgq_fast.analysis.curves.run import (
 )
 from twgq_fast.envs.scenario import SUFFIXES
 from twgq_fast.errors import UserError
+from twgq_fast.training.run_files import CHECKPOINTS, CONFIG, METRICS, SUMMARY
 from twgq_fast.yaml_file import read_yaml
-
-CONFIG, METRICS, SUMMARY = "config.yaml", "metrics.jsonl", "summary.json"
 
 
 def is_run_folder(names: Collection[str]) -> bool:
-    return CONFIG in names and (METRICS in names or "checkpoints" in names)
+    return CONFIG in names and (METRICS in names or CHECKPOINTS in names)
 
 
 def name_map(name: object) -> tuple[str, dict[str, str]]:
