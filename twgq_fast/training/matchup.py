@@ -13,6 +13,7 @@ from twgq_fast.errors import UserError
 from twgq_fast.models.agent import Agent
 from twgq_fast.settings import merge
 from twgq_fast.training import environments, hardware, memory
+from twgq_fast.training.kernel_check import check_kernels
 from twgq_fast.training.trained import Source, Trained, load_trained
 from twgq_fast.training.trainer import Seeds
 from twgq_fast.training.trial import MAX_TEST_ENVS
@@ -69,7 +70,7 @@ class Matchup:
                 self.config = config = config.model_copy(update={"map": battles.name})
             agent = self.trained.build(battles.spec, config)
             self._fit_memory(agent, battles, alone)
-            hardware.check_kernels(config, battles, machine, learns=False)
+            check_kernels(config, battles, machine, learns=False)
             yield agent.to(machine.device), battles
 
     def _fit_memory(self, agent: Agent, battles: BatchedEnv, alone: bool) -> None:

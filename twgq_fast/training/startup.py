@@ -14,6 +14,7 @@ from twgq_fast.models.networks import Networks
 from twgq_fast.training import checkpoint, environments, hardware, memory, origins
 from twgq_fast.training.acting_check import check_acting
 from twgq_fast.training.hardware import Machine
+from twgq_fast.training.kernel_check import check_kernels
 from twgq_fast.training.plugin_check import check_plugins
 from twgq_fast.training.saved_state import SavedState
 from twgq_fast.training.trainer import Seeds, Trainer
@@ -73,7 +74,7 @@ def assemble(
         config = config.model_copy(update={"map": pool.name, "num_envs": pool.num_envs})
     needs += memory.environment_needs(env.num_envs, each, each_on_gpu, machine.device)
     memory.check_fits(needs)
-    hardware.check_kernels(config, env, machine)
+    check_kernels(config, env, machine)
     check_acting(config, env, machine)
     if machine.graphs:
         from twgq_fast.training.update_check import check_update  # which imports Triton
