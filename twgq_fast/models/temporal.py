@@ -84,7 +84,6 @@ class TemporalAttention(Temporal):
 
     mixed_precision = True
     rates: Tensor
-    phases: Tensor
 
     def __init__(self, spec: EnvSpec, config: Config) -> None:
         super().__init__(spec, config)
