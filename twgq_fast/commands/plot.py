@@ -2,15 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
+from twgq_fast.commands.shared import repeatable
+
 DEFAULT_FIGURE = Path("plot.png")
-
-
-def _repeatable(name: str, metavar: str, help: str) -> Any:
-    return Option(name, metavar=metavar, help=f"{help} May be repeated.")
 
 
 def plot(
@@ -20,10 +18,10 @@ def plot(
     ] = None,
     out: Annotated[
         list[Path] | None,
-        _repeatable("--out", "FILE", f"The figure: .png, .pdf or .svg (default {DEFAULT_FIGURE})."),
+        repeatable("--out", "FILE", f"The figure: .png, .pdf or .svg (default {DEFAULT_FIGURE})."),
     ] = None,
     table: Annotated[
-        list[Path] | None, _repeatable("--table", "FILE", "Also write the table: .md or .csv.")
+        list[Path] | None, repeatable("--table", "FILE", "Also write the table: .md or .csv.")
     ] = None,
     curves: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the curves as a .csv, to plot again.")
@@ -37,20 +35,20 @@ def plot(
     until: Annotated[
         float | None, Option(metavar="N", help="End at this step, or with --x time this second.")
     ] = None,
-    maps: Annotated[list[str] | None, _repeatable("--map", "MAP", "Only this map.")] = None,
+    maps: Annotated[list[str] | None, repeatable("--map", "MAP", "Only this map.")] = None,
     methods: Annotated[
         list[str] | None,
-        _repeatable("--method", "NAME", "Only this algo or label; * stands for any text."),
+        repeatable("--method", "NAME", "Only this algo or label; * stands for any text."),
     ] = None,
-    envs: Annotated[list[str] | None, _repeatable("--env", "ENV", "Only this environment.")] = None,
+    envs: Annotated[list[str] | None, repeatable("--env", "ENV", "Only this environment.")] = None,
     pool: Annotated[
-        list[str] | None, _repeatable("--pool", "KEY", "Pool runs that differ in this setting.")
+        list[str] | None, repeatable("--pool", "KEY", "Pool runs that differ in this setting.")
     ] = None,
     split: Annotated[
-        list[str] | None, _repeatable("--split", "KEY", "Keep runs apart by this, such as device.")
+        list[str] | None, repeatable("--split", "KEY", "Keep runs apart by this, such as device.")
     ] = None,
     simulated: Annotated[
-        list[Path] | None, _repeatable("--simulated", "PATH", "Sacred runs that played on SimEnv.")
+        list[Path] | None, repeatable("--simulated", "PATH", "Sacred runs that played on SimEnv.")
     ] = None,
 ) -> None:
     """Draw learning curves over seeds, and print a table of where they end."""

@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from twgq_fast import interrupts
 from twgq_fast.commands.shared import (
-    DEVICE_HELP,
+    Device,
     Env,
     NumEnvs,
     Plugins,
@@ -39,7 +39,7 @@ def train(
     steps: Annotated[str | None, setting("--steps", "N", "Environment steps to train for.")] = None,
     seed: Annotated[str | None, setting("--seed", "S", "The run's seed (default 0).")] = None,
     num_envs: NumEnvs = None,
-    device: Annotated[str | None, setting("--device", "DEVICE", DEVICE_HELP)] = None,
+    device: Device = None,
     sync: Annotated[
         bool, Option("--sync", help="Act and learn in turn, so that a seed repeats bit for bit.")
     ] = False,
@@ -81,7 +81,7 @@ def resume(
         str | None, setting("--steps", "N", "A new total, which extends a finished run.")
     ] = None,
     num_envs: NumEnvs = None,
-    device: Annotated[str | None, setting("--device", "DEVICE", DEVICE_HELP)] = None,
+    device: Device = None,
     assignments: Annotated[
         list[str] | None, assignments_option("A setting that the saved state does not depend on.")
     ] = None,

@@ -4,19 +4,23 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from twgq_fast.commands.shared import Env, Plugins, assignments_option, setting
+from twgq_fast.commands.shared import (
+    Env,
+    EnvSettings,
+    OtherMap,
+    Plugins,
+    Weights,
+    setting,
+)
 from twgq_fast.errors import UserError
+from twgq_fast.plugins import load_plugins
 
 
 def watch(
-    path: Annotated[
-        Path, Argument(metavar="PATH", help="A run folder, a checkpoint, or PyMARL's agent.th.")
-    ],
-    map_name: Annotated[
-        str | None, setting("--map", "MAP", "A map or file of the same sizes (default: the run's).")
-    ] = None,
+    path: Weights,
+    map_name: OtherMap = None,
     env: Env = None,
     seed: Annotated[int, Option(metavar="S", help="The battle's seed.")] = 0,
     out: Annotated[
@@ -34,17 +38,13 @@ def watch(
     figure_format: Annotated[
         str | None, setting("--format", "FORMAT", "The figure's: png (default), pdf or svg.")
     ] = None,
-    assignments: Annotated[
-        list[str] | None,
-        assignments_option("An environment's setting, such as env_args.difficulty=9."),
-    ] = None,
+    assignments: EnvSettings = None,
     plugins: Plugins = None,
 ) -> None:
     """Play one battle, and draw it with its cooperation graph."""
     chosen = None if steps is None else _read_steps(steps)
 
     from twgq_fast.analysis import battle
-    from twgq_fast.plugins import load_plugins
     from twgq_fast.settings import typed_settings
 
     load_plugins(plugins)

@@ -7,36 +7,28 @@ from typing import Annotated
 from typer import Argument, Option
 
 from twgq_fast.commands.shared import (
-    DEVICE_HELP,
+    Device,
     Env,
+    EnvSettings,
     NumEnvs,
+    OtherMap,
     Plugins,
-    assignments_option,
+    Weights,
     describe_score,
     load,
-    setting,
 )
 from twgq_fast.plugins import load_plugins
 
 
 def evaluate(
-    path: Annotated[
-        Path,
-        Argument(metavar="PATH", help="A run folder, a checkpoint, or PyMARL's agent.th."),
-    ],
-    map_name: Annotated[
-        str | None,
-        setting("--map", "MAP", "A map or file of the same sizes (default: the run's)."),
-    ] = None,
+    path: Weights,
+    map_name: OtherMap = None,
     env: Env = None,
     episodes: Annotated[int, Option(metavar="N", min=1, help="Episodes to play.")] = 200,
     seed: Annotated[int, Option(metavar="S", help="The battles' seed.")] = 0,
-    device: Annotated[str, setting("--device", "DEVICE", DEVICE_HELP)] = "auto",
+    device: Device = None,
     num_envs: NumEnvs = None,
-    assignments: Annotated[
-        list[str] | None,
-        assignments_option("An environment's setting, such as env_args.difficulty=9."),
-    ] = None,
+    assignments: EnvSettings = None,
     save_replay: Annotated[
         Path | None, Option(metavar="FILE", help="A new file for StarCraft II's replay.")
     ] = None,
@@ -53,7 +45,7 @@ def evaluate(
         map_name=map_name,
         env=env,
         seed=seed,
-        device=device,
+        device=device or "auto",
         settings=typed_settings({"num_envs": num_envs}, assignments or []),
         save_replay=save_replay,
     )
