@@ -8,7 +8,7 @@ from tests.kernels.layouts import LAYOUTS
 from twgq_kernels import TemporalCache, temporal_conv_step
 from twgq_kernels.selfcheck.compare import compare_steps
 from twgq_kernels.selfcheck.tolerance import require_close, rms_tolerance
-from twgq_kernels.tcn import reference
+from twgq_kernels.tcn import reference, torch_route
 
 DILATIONS = (1, 2, 4)
 
@@ -78,3 +78,11 @@ def test_slots_outside_the_cache_give_nan_and_change_nothing(backend, random, ca
     assert out[[0, 2]].isnan().all()
     assert out[1].isfinite().all()
     assert (cache.ring != ring).flatten(1).any(1).nonzero().tolist() == [[2]]
+
+
+def test_the_stock_route_refuses_a_negative_slot_before_it_counts_a_step(random, cache):
+    x, weights, count = random.normal(1, 3, 64), random.temporal_weights(3, 64), cache.count.cpu()
+    arguments = x, torch.tensor([-1]), cache.ring, (written := count.clone()), *weights
+    with pytest.raises(IndexError):
+        torch_route.step(*(each.cpu() for each in arguments), DILATIONS)
+    assert torch.equal(written, count)

@@ -123,7 +123,7 @@ def step(
     sizes = [2 * d + 1 for d in dilations]
     size, offset = torch.tensor([sizes, [0, *accumulate(sizes[:-1])]], device=x.device)
     sequences = (slots[:, None] * agents + torch.arange(agents, device=x.device)).view(-1, 1)
-    now = count.take(sequences)
+    now = count.flatten().index_select(0, sequences[:, 0])[:, None]  # refuses a negative slot
     count.put_(sequences, now + 1)
     time = now - _distances(dilations, x.device)  # [L, B * N, 3]
     rows = (time % size[:, None, None]).add_(offset[:, None, None]).add_(sequences, alpha=depth)
