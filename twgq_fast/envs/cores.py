@@ -4,6 +4,8 @@ import math
 import os
 from pathlib import Path
 
+ENVS_PER_CORE = 2  # for workers, so that one can work while another awaits its actions
+
 _CGROUP = Path("/sys/fs/cgroup")
 _QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])  # v2, v1
 

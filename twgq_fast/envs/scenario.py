@@ -28,6 +28,12 @@ def is_scenario_file(name: str | Path) -> bool:
     return name.lower().endswith(SUFFIXES) or os.sep in name or isfile(name)  # noqa: PTH113
 
 
+def short_name(name: str) -> str:
+    """A map's name, or its file's without the folder and the ending."""
+    path = Path(name)
+    return path.stem if path.suffix.lower() in SUFFIXES else path.name
+
+
 def find_map(name: str | Path) -> str:
     """A map's own spelling of `name`, which may be in any letter case, or a file's full path."""
     if is_scenario_file(name):

@@ -11,11 +11,12 @@ import torch
 
 from twgq_fast.config import Config
 from twgq_fast.envs.base import EnvSpec
+from twgq_fast.envs.cores import ENVS_PER_CORE
 from twgq_fast.envs.games import sc2_install
 from twgq_fast.envs.games.smac import SmacGame
 from twgq_fast.envs.simulator import SimulatorEnv
 from twgq_fast.errors import UserError, unknown_name
-from twgq_fast.sweeps.placement import ENVS_PER_CORE, Demand
+from twgq_fast.sweeps.placement import Demand
 from twgq_fast.training import environments, hardware, memory, wandb_log
 from twgq_fast.training.run_scenario import scenario_of
 

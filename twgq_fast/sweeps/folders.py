@@ -93,7 +93,7 @@ def standing(folder: Path, run: Run) -> Result:
         before = essentials(saved) | json.loads((folder / REQUESTED).read_bytes())
         has_summary = (folder / SUMMARY).exists()
         summary = json.loads((folder / SUMMARY).read_bytes()) if has_summary else None
-    except (OSError, json.JSONDecodeError) as error:
+    except (OSError, json.JSONDecodeError, UnicodeDecodeError) as error:
         raise UserError(f"it cannot be read ({error})") from None
 
     for key, value in essentials(run.config).items():

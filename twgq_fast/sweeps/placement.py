@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 RUNS_PER_GPU = 4
-ENVS_PER_CORE = 2  # for workers, so that one can work while another awaits its actions
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import product
-from os.path import expanduser  # unlike Path's, it leaves the name of an unknown user as it is
 from pathlib import Path
 from typing import Any
 
 from twgq_fast.config import Config
+from twgq_fast.envs.data_file import expand_home
 from twgq_fast.envs.scenario import SUFFIXES, map_names
 from twgq_fast.errors import UserError
 from twgq_fast.settings import beside, map_beside, merge
@@ -96,10 +96,10 @@ def _config(file: Path, map_name: str, settings: Settings, overrides: Mapping[st
     if config.env == "factory":
         raise UserError("env is factory, whose function a file cannot name; use pettingzoo")
     if config.init_from is not None:
-        source = str(Path(expanduser(config.init_from)).resolve())  # noqa: PTH111
+        source = str(expand_home(config.init_from).resolve())
         config = config.model_copy(update={"init_from": source})
     if config.env != "sim" and config.map.lower().endswith(SUFFIXES):
-        path = str(Path(expanduser(config.map)).resolve())  # noqa: PTH111
+        path = str(expand_home(config.map).resolve())
         config = config.model_copy(update={"map": path})
     return settle_map(config)
 

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from twgq_fast.envs.cores import ENVS_PER_CORE
 from twgq_fast.errors import TrainingError, UserError
 from twgq_fast.sweeps import folders
 from twgq_fast.sweeps.folders import Result
 from twgq_fast.sweeps.job import Ended, Event, Job, Note, Progress
 from twgq_fast.sweeps.observer import SweepObserver
-from twgq_fast.sweeps.placement import ENVS_PER_CORE, Demand
+from twgq_fast.sweeps.placement import Demand
 from twgq_fast.sweeps.plan import Run
 
 Report = Callable[[Event], None]

@@ -9,7 +9,7 @@ import torch
 
 from twgq_fast.config import Config
 from twgq_fast.envs.base import EnvSpec
-from twgq_fast.envs.cores import available_cores
+from twgq_fast.envs.cores import ENVS_PER_CORE, available_cores
 from twgq_fast.errors import Halted, UserError
 from twgq_fast.models.agent import Agent
 from twgq_fast.models.networks import Networks
@@ -176,9 +176,10 @@ def _total(needs: list[Need]) -> float:
 
 
 def default_workers(each: float, others: list[Need]) -> int:
-    """Two a core, so that one can work while another awaits its actions, if memory allows."""
+    """As many as the cores can keep busy, if memory allows."""
     left = available_memory() - _total([need for need in others if need.device.type == "cpu"])
-    return max(min(2 * available_cores(), int(WORKER_SHARE * left / each), MAX_DEFAULT_WORKERS), 1)
+    fitting = int(WORKER_SHARE * left / each)
+    return max(min(ENVS_PER_CORE * available_cores(), fitting, MAX_DEFAULT_WORKERS), 1)
 
 
 def check_fits(needs: list[Need]) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from twgq_fast.config import Config
-from twgq_fast.envs.scenario import SUFFIXES
+from twgq_fast.envs.scenario import short_name
 from twgq_fast.errors import UserError
 from twgq_fast.files import replace_file, writing
 from twgq_fast.training import checkpoint
@@ -57,8 +57,7 @@ def create(out: Path | None, config: Config) -> Path:
         raise UserError(
             "cannot create a run folder in runs, which is a file; choose one with --out"
         )
-    file = Path(config.map)
-    label = file.stem if file.suffix.lower() in SUFFIXES else file.name
+    label = short_name(config.map)
     map_name = re.sub(r"[^\w.]+", "_", label).lstrip(".")[:48]  # a name has at most 255 bytes
     name = f"{map_name}-{config.algo}-seed{config.seed}-{datetime.now():%Y%m%d-%H%M%S}"
     paths = (Path("runs", name if n == 1 else f"{name}-{n}") for n in count(1))

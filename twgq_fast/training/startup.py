@@ -9,6 +9,7 @@ import numpy as np
 
 from twgq_fast.config import Config
 from twgq_fast.envs.base import BatchedEnv
+from twgq_fast.envs.data_file import expand_home
 from twgq_fast.envs.pool.batch import ProcessPool
 from twgq_fast.models.networks import Networks
 from twgq_fast.training import checkpoint, environments, hardware, memory, origins
@@ -44,7 +45,7 @@ def assemble(
     """
     environments.check_factory(config, factory)
     if config.init_from is not None and state is None:
-        source = str(Path(config.init_from).expanduser().absolute())
+        source = str(expand_home(config.init_from).absolute())
         config = config.model_copy(update={"init_from": source})
     weights = origins.initial_weights(config, init_copy) if state is None else state.weights
     config, machine = hardware.resolve(config)

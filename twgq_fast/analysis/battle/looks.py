@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from matplotlib import colormaps
@@ -12,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from twgq_fast.analysis.battle.recording import NOBODY, Battlefield, Recording
-from twgq_fast.envs.scenario import SUFFIXES
+from twgq_fast.envs.scenario import short_name
 
 COLOURS = {
     "ally": "#2b6cc4",
@@ -46,8 +45,7 @@ _SHAPES = ((32, 0), (4, 45), (3, 270), (4, 0), (6, 0), (5, 90), (3, 90), (6, 90)
 
 def map_label(name: str) -> str:
     """A map's name, or its file's without the folder, which is nobody else's business."""
-    label = Path(name).stem if Path(name).suffix.lower() in SUFFIXES else Path(name).name
-    return "".join(letter if letter.isprintable() else "?" for letter in label)
+    return "".join(letter if letter.isprintable() else "?" for letter in short_name(name))
 
 
 @dataclass(frozen=True, slots=True)

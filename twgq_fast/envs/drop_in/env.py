@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twgq_fast.envs.arguments import checked_seed
+from twgq_fast.envs.data_file import expand_home
 from twgq_fast.envs.drop_in.accessors import Accessors
 from twgq_fast.envs.drop_in.battle import HP, SHIELD, Battle, read_actions
 from twgq_fast.envs.drop_in.encoder import Floats
@@ -244,7 +245,7 @@ class SimEnv(Accessors):
 
         path = picture.save_animation(
             map(self._draw, self._started().tables()),
-            Path(self.replay_dir or "replays").expanduser(),
+            expand_home(self.replay_dir or "replays"),
             self.replay_prefix or Path(self.map_name).stem,
         )
         logging.getLogger(__name__).info("saved the replay as %s", path)
