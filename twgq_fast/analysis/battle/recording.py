@@ -2,7 +2,7 @@
 
 import io
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal
 
 import numpy as np
@@ -93,3 +93,16 @@ class Recording:
         file = io.BytesIO()
         np.savez_compressed(file, about=json.dumps(asdict(self.about)), **arrays)
         return file.getvalue()
+
+    @classmethod
+    def from_npz(cls, data: bytes) -> "Recording":
+        with np.load(io.BytesIO(data), allow_pickle=False) as file:
+            arrays = dict(file)
+        units = {each.name: arrays.get(each.name) for each in fields(Battlefield)}
+        return cls(
+            about=About(**json.loads(arrays["about"].item())),
+            actions=arrays["actions"],
+            reward=arrays["reward"],
+            weights=arrays.get("weights"),
+            field=Battlefield(**units) if "position" in arrays else None,
+        )

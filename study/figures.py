@@ -1,0 +1,34 @@
+"""The paper's Figures 2 to 4, from files of curves and a recorded battle."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from study.data import LAST_TESTS
+from twgq_fast import plot
+from twgq_fast.analysis.battle import figure
+from twgq_fast.analysis.battle.looks import Looks
+from twgq_fast.analysis.battle.recording import Recording
+from twgq_fast.files import replace_file
+
+METHODS = ("TWG-Q", "QMIX", "QPLEX", "CommNet", "DGN", "DICG", "G2ANet")
+TEMPORAL = ("TWG-Q", "* weights")
+FIELDS = ("TWG-Q", "Field of *")
+SLOW_WEAPONS = ("1m2h_vs_8m", "nuke_vs_cannon")
+THRESHOLD = 0.3  # the paper hides weaker edges
+
+
+def draw_paper(curves: Sequence[Path], battle: Path, out: Path, *, ablations: bool) -> None:
+    """Each figure of curves gets its table beside it."""
+    chosen = {"methods": (METHODS, ())}
+    if ablations:
+        chosen |= {"temporal": (TEMPORAL, SLOW_WEAPONS), "fields": (FIELDS, SLOW_WEAPONS)}
+    for name, (methods, maps) in chosen.items():
+        files = {"out": out / f"{name}.png", "table": out / f"{name}.md"}
+        plot(curves, methods=methods, maps=maps, smooth=LAST_TESTS, **files)
+    draw_battle(battle, out / "graph.png")
+
+
+def draw_battle(battle: Path, file: Path) -> None:
+    recording = Recording.from_npz(battle.read_bytes())
+    steps, _ = figure.choose_steps(recording, None)
+    replace_file(file, figure.render(Looks(recording, THRESHOLD), steps, "png"))
