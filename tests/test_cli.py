@@ -10,6 +10,7 @@ import pytest
 import safetensors.torch
 import torch
 
+import twgq_fast
 from twgq_fast import cli
 from twgq_fast.training import checkpoint
 
@@ -82,6 +83,12 @@ def test_a_signal_saves_and_exits(twgq, tmp_path, number):
     assert re.search("(?s)Resuming after.*Finished after.*over 5 simulator episodes", out)
 
 
+def test_a_run_says_that_it_stopped_at_its_win_rate(twgq):
+    status, out, _ = twgq("train", *SHORT, "--set", "stop_at_win_rate=0")
+    assert status == 0
+    assert "Reached stop_at_win_rate after" in out
+
+
 def test_help_does_not_import_torch():
     command = [sys.executable, "-X", "importtime", *COMMAND[1:], "train", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
@@ -140,6 +147,26 @@ def test_a_mistake_exits_with_2_and_leaves_nothing(twgq, tmp_path, arguments, me
     assert (status, out) == (2, "")
     assert message in error
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "failing",
+    [
+        "import json; json.loads('{')",
+        "import importlib; importlib.import_module('absent')",
+        "exec(compile('1 / 0', '/usr/lib/python3/dist-packages/library.py', 'exec'))",
+    ],
+)
+def test_a_plugins_failure_within_a_library_names_the_users_line(twgq, tmp_path, failing):
+    (tmp_path / "mine.py").write_text(f"\n{failing}")
+    status, _, error = twgq("train", "--map", "3m", "--plugin", "mine.py")
+    assert status == 2
+    assert "mine.py, line 2:" in error
+
+
+def test_the_lazy_names_can_be_completed_and_imported():
+    assert set(twgq_fast.__all__) <= set(dir(twgq_fast))
+    assert all(callable(getattr(twgq_fast, name)) for name in twgq_fast.__all__)
 
 
 def test_eval_refuses_a_map_of_other_sizes(twgq, trained):

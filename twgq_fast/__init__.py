@@ -55,3 +55,7 @@ def __getattr__(name: str) -> Any:
     # Nearly all that an import makes lives on, so looking for garbage only slows it.
     with uncollected():
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_HOMES]

@@ -6,6 +6,7 @@ someone else's run cannot run their code.
 
 import runpy
 import sys
+import sysconfig
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ BUILT_IN = {
     "mixer": ("qmix", "vdn", "iql", "qplex"),
 }
 REGISTERED: dict[tuple[str, str], Any] = {}  # classes, by their setting and name
+_LIBRARY_FOLDERS = {"site-packages", "dist-packages", "twgq_fast", "twgq_kernels"}
 
 
 def register[Class: type](name: str) -> Callable[[Class], Class]:
@@ -74,14 +76,15 @@ def blamed(culprit: str) -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:
-        libraries = {
-            "site-packages",
-            "twgq_fast",
-            "twgq_kernels",
-            "contextlib.py",
-            "<frozen runpy>",
-        }
         frames = traceback.extract_tb(error.__traceback__)
-        own = [frame for frame in frames if libraries.isdisjoint(Path(frame.filename).parts)]
+        own = [frame for frame in frames if not _is_library(frame.filename)]
         where = f" at {own[-1].filename}, line {own[-1].lineno}" if own else ""
         raise UserError(f"{culprit} failed{where}: {type(error).__name__}: {error}") from error
+
+
+def _is_library(file: str) -> bool:
+    return (
+        file.startswith("<frozen ")
+        or Path(file).is_relative_to(sysconfig.get_path("stdlib"))
+        or not _LIBRARY_FOLDERS.isdisjoint(Path(file).parts)
+    )

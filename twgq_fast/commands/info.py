@@ -27,7 +27,7 @@ def version_option(
 
 def maps(
     name: Annotated[
-        str | None, Argument(metavar="[MAP]", help="A map or a scenario file to describe.")
+        str | None, Argument(metavar="MAP", help="A map or a scenario file to describe.")
     ] = None,
     as_yaml: Annotated[bool, Option("--yaml", help="Print MAP as a scenario file.")] = False,
     full: Annotated[
@@ -53,7 +53,7 @@ def doctor(
         str | None, setting("--env", "ENV", "smac or smacv2: fail unless that can run.")
     ] = None,
 ) -> None:
-    """Check the GPU, the kernels and StarCraft II, and say how to fix what fails."""
+    """Check the GPU, the kernels and StarCraft II, and give fixes."""
     from twgq_fast.doctor import report
 
     raise typer.Exit(report(env))

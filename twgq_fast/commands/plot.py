@@ -14,7 +14,7 @@ DEFAULT_FIGURE = Path("plot.png")
 def plot(
     paths: Annotated[
         list[Path] | None,
-        Argument(metavar="PATH...", help="Folders to search for runs, or files from --curves."),
+        Argument(metavar="PATH", help="Folders to search for runs, or files from --curves."),
     ] = None,
     out: Annotated[
         list[Path] | None,
@@ -51,7 +51,7 @@ def plot(
         list[Path] | None, repeatable("--simulated", "PATH", "Sacred runs that played on SimEnv.")
     ] = None,
 ) -> None:
-    """Draw learning curves over seeds, and print a table of where they end."""
+    """Draw learning curves over seeds, and tabulate where they end."""
     from twgq_fast.analysis import curves as learning_curves
 
     figures = out or [DEFAULT_FIGURE]

@@ -59,5 +59,5 @@ def describe_score(result: dict[str, Any], episodes: int) -> str:
     wins = "" if env == "pettingzoo" else f"win rate {result['test_win_rate']:.1%}, "
     return (
         f"{wins}return {result['test_return']:.2f}, length {result['test_length']:.1f} "
-        f"over {episodes:,} {'simulator' if env == 'sim' else env} episodes"
+        f"over {episodes:,} {'simulator' if env == 'sim' else env} episode{'s' * (episodes != 1)}"
     )

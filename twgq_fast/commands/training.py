@@ -24,6 +24,11 @@ from twgq_fast.commands.shared import (
 from twgq_fast.plugins import load_plugins
 
 ALGO_HELP = "twgq (default), qmix, vdn, iql, qplex, commnet, dgn, dicg or g2anet."
+ENDINGS = {
+    "finished": "Finished",
+    "reached_win_rate": "Reached stop_at_win_rate",
+    "interrupted": "Interrupted",
+}
 
 
 def train(
@@ -51,7 +56,7 @@ def train(
     ] = None,
     assignments: Annotated[list[str] | None, assignments_option("Any setting.")] = None,
     init_from: Annotated[
-        str | None, setting("--init-from", "DIR", "Start from a run's or a checkpoint's weights.")
+        str | None, setting("--init-from", "PATH", "Start from a run's or a checkpoint's weights.")
     ] = None,
     plugins: Plugins = None,
 ) -> None:
@@ -101,14 +106,14 @@ def _follow(run: Callable[..., dict[str, Any]]) -> None:
 
     with interrupts.caught() as (stop, signals), closing(ProgressDisplay()) as display:
         summary = run(observer=display, stop=stop)
-    folder, is_unfinished = summary["run_folder"], summary["status"] == "interrupted"
+    folder, status = summary["run_folder"], summary["status"]
     episodes = summary["test_episodes"]
     score = f": {describe_score(summary, episodes)}" if episodes else ""
     print(
-        f"{'Interrupted' if is_unfinished else 'Finished'} after {summary['env_steps']:,} steps "
+        f"{ENDINGS[status]} after {summary['env_steps']:,} steps "
         f"and {summary['wall_seconds']:.1f} s{score}\nSaved in {folder}"
     )
-    if is_unfinished:
+    if status == "interrupted":
         print(f"To go on: twgq resume {shlex.quote(folder)}")
     if signals:
         raise typer.Exit(128 + signals[0])

@@ -45,7 +45,7 @@ def evaluate(
         map_name=map_name,
         env=env,
         seed=seed,
-        device=device or "auto",
+        device="auto" if device is None else device,
         settings=typed_settings({"num_envs": num_envs}, assignments or []),
         save_replay=save_replay,
     )
@@ -63,7 +63,7 @@ def export(
     ] = None,
     plugins: Plugins = None,
 ) -> None:
-    """Write weights for PyMARL, of a method whose agents do not communicate."""
+    """Write weights for PyMARL, if the agents do not communicate."""
     load_plugins(plugins)
     written = load("export")(path, out)
     print(
