@@ -1,8 +1,9 @@
-"""What `twgq train` shows while it runs."""
+"""What the commands show of a run's progress and score."""
 
 import time
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
@@ -13,6 +14,15 @@ from twgq_fast.training.observer import Observer
 
 RATE_WINDOW = 5.0  # seconds; the rate drifts as episodes grow longer, so only recent steps count
 PLAIN_LINE_SECONDS = 30.0  # the longest silence between plain lines
+
+
+def describe_score(result: dict[str, Any], episodes: int) -> str:
+    env = result["env"]
+    wins = "" if env == "pettingzoo" else f"win rate {result['test_win_rate']:.1%}, "
+    return (
+        f"{wins}return {result['test_return']:.2f}, length {result['test_length']:.1f} "
+        f"over {episodes:,} {'simulator' if env == 'sim' else env} episode{'s' * (episodes != 1)}"
+    )
 
 
 class ProgressDisplay(Observer):

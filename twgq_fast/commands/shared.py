@@ -52,12 +52,3 @@ def load(name: str) -> Callable[..., Any]:
     # Triton reports as leaks whatever of its own is left at the exit.
     atexit.register(lambda: gc.unfreeze() if "triton" in sys.modules else None)
     return function
-
-
-def describe_score(result: dict[str, Any], episodes: int) -> str:
-    env = result["env"]
-    wins = "" if env == "pettingzoo" else f"win rate {result['test_win_rate']:.1%}, "
-    return (
-        f"{wins}return {result['test_return']:.2f}, length {result['test_length']:.1f} "
-        f"over {episodes:,} {'simulator' if env == 'sim' else env} episode{'s' * (episodes != 1)}"
-    )

@@ -17,7 +17,6 @@ from twgq_fast.commands.shared import (
     NumEnvs,
     Plugins,
     assignments_option,
-    describe_score,
     load,
     setting,
 )
@@ -102,7 +101,7 @@ def resume(
 
 
 def _follow(run: Callable[..., dict[str, Any]]) -> None:
-    from twgq_fast.progress import ProgressDisplay
+    from twgq_fast.progress import ProgressDisplay, describe_score
 
     with interrupts.caught() as (stop, signals), closing(ProgressDisplay()) as display:
         summary = run(observer=display, stop=stop)

@@ -14,7 +14,6 @@ from twgq_fast.commands.shared import (
     OtherMap,
     Plugins,
     Weights,
-    describe_score,
     load,
 )
 from twgq_fast.plugins import load_plugins
@@ -36,6 +35,7 @@ def evaluate(
     plugins: Plugins = None,
 ) -> None:
     """Play greedy episodes with trained weights."""
+    from twgq_fast.progress import describe_score
     from twgq_fast.settings import typed_settings
 
     load_plugins(plugins)

@@ -7,8 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.table import Column
 
-from twgq_fast.commands.shared import describe_score
-from twgq_fast.progress import PLAIN_LINE_SECONDS
+from twgq_fast.progress import PLAIN_LINE_SECONDS, describe_score
 from twgq_fast.sweeps.folders import Result
 from twgq_fast.sweeps.job import LOG
 from twgq_fast.sweeps.observer import SweepObserver

@@ -132,7 +132,8 @@ class PymarlAgent:
         """A sentence that names the built-in maps of this agent's sizes."""
         if fitting := self._map_names():
             return f"Built-in maps that fit it: {', '.join(fitting)}"
-        return "No built-in map fits it under SMAC's default observations"
+        given = " and these settings" if self.settings else ""
+        return f"No built-in map fits it under SMAC's default observations{given}"
 
     def _map_names(self) -> list[str]:
         fitting = []

@@ -98,7 +98,7 @@ class Recording:
     def from_npz(cls, data: bytes) -> "Recording":
         with np.load(io.BytesIO(data), allow_pickle=False) as file:
             arrays = dict(file)
-        units = {each.name: arrays.get(each.name) for each in fields(Battlefield)}
+        units: dict[str, Any] = {each.name: arrays.get(each.name) for each in fields(Battlefield)}
         return cls(
             about=About(**json.loads(arrays["about"].item())),
             actions=arrays["actions"],

@@ -111,7 +111,8 @@ def _select(
             if any(n.lower() == pattern or fnmatchcase(n.lower(), pattern) for n in names(run))
         ]
         if not found:
-            raise UserError(unknown_name(kind, given, (n for r in runs for n in names(r) if n)))
+            present = (name for run in runs for name in names(run) if name)
+            raise UserError(f"among these runs: {unknown_name(kind, given, present)}")
         selected += found
     return list(dict.fromkeys(selected)) or runs
 
