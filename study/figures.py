@@ -19,12 +19,12 @@ THRESHOLD = 0.3  # the paper hides weaker edges
 
 def draw_paper(curves: Sequence[Path], battle: Path, out: Path, *, ablations: bool) -> None:
     """Each figure of curves gets its table beside it."""
-    chosen = {"methods": (METHODS, ())}
+    chosen: dict[str, tuple[Sequence[str], Sequence[str]]] = {"methods": (METHODS, ())}
     if ablations:
         chosen |= {"temporal": (TEMPORAL, SLOW_WEAPONS), "fields": (FIELDS, SLOW_WEAPONS)}
     for name, (methods, maps) in chosen.items():
-        files = {"out": out / f"{name}.png", "table": out / f"{name}.md"}
-        plot(curves, methods=methods, maps=maps, smooth=LAST_TESTS, **files)
+        picture, table = out / f"{name}.png", out / f"{name}.md"
+        plot(curves, out=picture, table=table, methods=methods, maps=maps, smooth=LAST_TESTS)
     draw_battle(battle, out / "graph.png")
 
 
