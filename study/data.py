@@ -25,7 +25,7 @@ _MOST_BATTLES = 10
 def keep_curves(folder: Path, out: Path) -> Path:
     """Write the curves of the sweep in `folder` to a CSV file in `out`."""
     notes: list[str] = []
-    runs = read_runs([folder], [], [WINS, RETURN, *EDGE_METRICS], notes)
+    runs = read_runs([folder], [], [WINS, RETURN, "q_total", *EDGE_METRICS], notes)
     if notes:  # such as a damaged run, which would be missing for good
         raise UserError("\n".join(notes))
     file = out / f"{folder.resolve().name}.csv"

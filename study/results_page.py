@@ -4,9 +4,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from study import figures
 from study.data import BATTLE, EDGE_METRICS, LAST_TESTS, OURS
 from twgq_fast import plot
+from twgq_fast.analysis.battle.recording import Recording
 from twgq_fast.files import replace_file
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -43,7 +46,8 @@ def _files(pattern: str) -> list[Path]:
 
 
 def _table(name: str) -> str:
-    return _edges() if name == "edges" else _win_rates(*_COMPARISONS[name])
+    others = {"edges": _edges, "hubs": _hubs}
+    return others[name]() if name in others else _win_rates(*_COMPARISONS[name])
 
 
 def _win_rates(pattern: str, methods: Sequence[str]) -> str:
@@ -69,8 +73,24 @@ def _edges() -> str:
             rows = plot(_files(pattern), methods="TWG-Q", metric=metric).rows
             for row in rows:
                 names = {"Map": row.map, "Preset": f"`{preset}`"}
-                cells.setdefault((preset, row.map), names)[title] = f"{row.median:.2g}"
+                cells.setdefault((preset, row.map), names)[title] = f"{row.median:.2f}"
     return _markdown(list(cells.values()))
+
+
+def _hubs() -> str:
+    """Each agent's strong edges with living teammates, summed over the recorded battle."""
+    battle = Recording.from_npz((OURS / BATTLE).read_bytes())
+    assert battle.field is not None and battle.weights is not None
+    alive = battle.field.health[:-1, : battle.agents] > 0  # [T, N]
+    pairs = alive[:, :, None] & alive[:, None] & ~np.eye(battle.agents, dtype=bool)
+    edges = (pairs & (battle.weights >= figures.THRESHOLD)).sum(0)  # [N, N]
+    agents = [f"{index} {battle.field.unit_type[index]}" for index in range(battle.agents)]
+    return _markdown(
+        [
+            {"Agent": title} | dict(zip(agents, map(str, counts), strict=True))
+            for title, counts in (("Takes", edges.sum(1)), ("Gives", edges.sum(0)))
+        ]
+    )
 
 
 def _percent(value: float, low: float | None, high: float | None) -> str:
