@@ -9,12 +9,12 @@ from twgq_fast.analysis.battle import figure
 from twgq_fast.analysis.battle.looks import Looks
 from twgq_fast.analysis.battle.recording import Recording
 from twgq_fast.files import replace_file
+from twgq_fast.training.metrics import STRONG_EDGE
 
 METHODS = ("TWG-Q", "QMIX", "QPLEX", "CommNet", "DGN", "DICG", "G2ANet")
 TEMPORAL = ("TWG-Q", "* weights")
 FIELDS = ("TWG-Q", "Field of *")
 SLOW_WEAPONS = ("1m2h_vs_8m", "nuke_vs_cannon")
-THRESHOLD = 0.3  # the paper hides weaker edges
 
 
 def draw_paper(curves: Sequence[Path], battle: Path, out: Path, *, ablations: bool) -> None:
@@ -31,4 +31,4 @@ def draw_paper(curves: Sequence[Path], battle: Path, out: Path, *, ablations: bo
 def draw_battle(battle: Path, file: Path) -> None:
     recording = Recording.from_npz(battle.read_bytes())
     steps, _ = figure.choose_steps(recording, None)
-    replace_file(file, figure.render(Looks(recording, THRESHOLD), steps, "png"))
+    replace_file(file, figure.render(Looks(recording, STRONG_EDGE), steps, "png"))

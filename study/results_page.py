@@ -11,6 +11,7 @@ from study.data import BATTLE, EDGE_METRICS, LAST_TESTS, OURS
 from twgq_fast import plot
 from twgq_fast.analysis.battle.recording import Recording
 from twgq_fast.files import replace_file
+from twgq_fast.training.metrics import STRONG_EDGE
 
 DOCS = Path(__file__).parents[1] / "docs"
 PAGE, FIGURES = "results.md", "figures"
@@ -83,7 +84,7 @@ def _hubs() -> str:
     assert battle.field is not None and battle.weights is not None
     alive = battle.field.health[:-1, : battle.agents] > 0  # [T, N]
     pairs = alive[:, :, None] & alive[:, None] & ~np.eye(battle.agents, dtype=bool)
-    edges = (pairs & (battle.weights >= figures.THRESHOLD)).sum(0)  # [N, N]
+    edges = (pairs & (battle.weights >= STRONG_EDGE)).sum(0)  # [N, N]
     agents = [f"{index} {battle.field.unit_type[index]}" for index in range(battle.agents)]
     return _markdown(
         [

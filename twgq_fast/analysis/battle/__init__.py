@@ -14,6 +14,7 @@ from twgq_fast.errors import UserError
 from twgq_fast.files import replace_file
 from twgq_fast.training.environments import Factory
 from twgq_fast.training.matchup import Matchup
+from twgq_fast.training.metrics import STRONG_EDGE
 from twgq_fast.training.run_files import CHECKPOINTS, CONFIG
 from twgq_fast.training.trained import Source
 
@@ -37,7 +38,7 @@ def watch(
     env: str | None = None,
     seed: int = 0,
     steps: Sequence[int] | None = None,
-    threshold: float = 0.3,
+    threshold: float = STRONG_EDGE,
     figure_format: str | None = None,
     settings: Mapping[str, Any] | None = None,
     env_factory: Factory | None = None,
