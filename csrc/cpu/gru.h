@@ -91,10 +91,7 @@ void gru_backward(Ints lengths, In weight, In saved, In grad, Out d_gates, Out d
     each_group(team, lengths, agents, [&, H, agents](const Sequence* group, int count) {
       Rows rows(d_sums, count, 3 * H), before(0, H);
       for (int t = group[0].steps - 1; t >= 0; --t) {
-        for (; before.count < count && group[before.count].steps > t; ++before.count) {
-          std::fill_n(carry[before.count], H, 0.0f);
-        }
-        rows.count = before.count;
+        rows.count = before.count = begin_at(t, group, count, before.count, H, carry);
         for (int i = 0; i < rows.count; ++i) {
           const int64_t row = group[i].first_row + int64_t{t} * agents;
           before.at[0][i] = kept[row] + 4 * H;

@@ -30,6 +30,15 @@ CPU_INLINE void advance_cell(int H, Input input, const float* sums, float* state
   }
 }
 
+// Going back through `group`, longest first, `begun` sequences are under way. Adds those whose last
+// step is `t`, with nothing to `carry`, and returns how many there then are.
+template <class Member>
+CPU_INLINE int begin_at(int t, const Member* group, int count, int begun, int H,
+                        Matrix<float> carry) {
+  for (; begun < count && group[begun].steps > t; ++begun) std::fill_n(carry[begun], H, 0.0f);
+  return begun;
+}
+
 // From the output's gradient `given(j)` and the later steps' `carry`, calls `emit(column, vector)`
 // on the input's share's gradient and fills `d_sums`. `carry` then lacks only their product's.
 template <class Given, class Emit>

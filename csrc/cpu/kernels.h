@@ -15,6 +15,7 @@
 #include "gru.h"
 #include "pair_gru.h"
 #include "mix.h"
+#include "pick_best.h"
 #include "lanes.h"
 #include "attention.h"
 

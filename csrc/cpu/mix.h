@@ -1,11 +1,8 @@
-// The monotonic mix, and the choice of the values that go into it.
+// The monotonic mix.
 #pragma once
 
 namespace cpu {
 namespace {
-
-// An entry that is read once costs about as much as this many multiply-adds in a product.
-constexpr int kStreamCost = 16;
 
 // One step of q float [S, N], w1 [S, N, M], and b1 and w2 [S, M].
 struct MixStep {
@@ -64,27 +61,6 @@ void mix_backward(In q, In w1, In b1, In w2, In grad, Out d_q, Out d_w1, Out d_b
         }
         rows_of<float>(d_q)[index][i] = total(sum);
       }
-    });
-  });
-}
-
-// Contiguous float `scores` and `values` and bool `mask` [S, N, A] -> `out` [S, N].
-void pick_best(In scores, In mask, In values, Out out, int threads) {
-  const int64_t rows = scores.size[0] * scores.size[1], choices = scores.size[2];
-  parallel(threads, rows * choices * 4 * kStreamCost, [&](Team team) {
-    team.each(rows, [&](int64_t row) {
-      const Word* score = (const Word*)scores.data + row * choices;
-      const uint8_t* allowed = (const uint8_t*)mask.data + row * choices;
-      // Integers that are ordered as the scores are, then by lower index, need no branches.
-      int64_t best = INT64_MIN;
-      for (int64_t i = 0; i < choices; ++i) {
-        constexpr int32_t kInfinity = 0x7f800000;
-        const int32_t size = score[i] & 0x7fffffff, sign = int32_t(score[i]) >> 31;
-        const int32_t rank = size > kInfinity ? INT32_MAX : (size ^ sign) - sign;
-        const int32_t keep = -int32_t(allowed[i]);
-        best = std::max(best, ((rank & keep) | (-kInfinity & ~keep)) * (int64_t{1} << 32) - i);
-      }
-      ((float*)out.data)[row] = ((const float*)values.data)[row * choices + uint32_t(-best)];
     });
   });
 }

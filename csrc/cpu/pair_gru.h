@@ -105,10 +105,7 @@ void pair_gru_backward(In shares, In weight, In bias, In readout, bool reverse, 
       });
       Rows rows(d_sums, count, 3 * H), before(0, H);
       for (int t = group[0].steps - 1; t >= 0; --t) {
-        for (; before.count < count && group[before.count].steps > t; ++before.count) {
-          std::fill_n(carry[before.count], H, 0.0f);
-        }
-        rows.count = before.count;
+        rows.count = before.count = begin_at(t, group, count, before.count, H, carry);
         for (int i = 0; i < rows.count; ++i) {
           const Reader& reader = group[i];
           const int64_t row = reader.row - first_row;

@@ -6,6 +6,8 @@ namespace {
 
 // Multiply-adds that take about as long as waking a thread.
 constexpr int64_t kWorthAThread = 1 << 21;
+// An entry that is read once costs about as much as this many multiply-adds in a product.
+constexpr int kStreamCost = 16;
 
 struct Team {
   int index, size;
