@@ -146,6 +146,13 @@ class Simulator {
     return table;
   }
 
+  Array<int32_t> targets() {
+    const auto lock = claim(true);
+    Array<int32_t> table(Shape{count_, s_.n_units});
+    for (size_t i = 0; i < units_.size(); ++i) table.mutable_data()[i] = units_[i].target;
+    return table;
+  }
+
   py::list set_units(const Array<float>& table) {
     const auto lock = claim(true);
     check_shape("units", table, table_shape());
@@ -340,6 +347,7 @@ PYBIND11_MODULE(_sim, module) {
       .def("openings", &Simulator::openings)
       .def("repeat", &Simulator::repeat)
       .def("units", &Simulator::units)
+      .def("targets", &Simulator::targets)
       .def("set_units", &Simulator::set_units)
       .def("stored_scenario", &Simulator::stored_scenario)
       .def("stored_battles", &Simulator::stored_battles)

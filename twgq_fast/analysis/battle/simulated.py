@@ -10,19 +10,16 @@ from twgq_fast.envs.games.film import Actor, Film
 from twgq_fast.envs.layout import lay_out
 from twgq_fast.envs.scenario import Scenario
 
-# In 32-bit words: the length of csrc/sim's StoredBattle, and the place of `target` in its Unit.
-_HEADER, _TARGET = 6, 15
-
 
 def replay(scenario: Scenario, seed: int, actions: NDArray[np.int64]) -> Battlefield:
     """The seed's first battle under `actions` [T, N]."""
     layout = lay_out(scenario)
     battle, agents = Battle(layout, seed), actions.shape[1]
-    tables, targets = [battle.table], [_targets(battle)]
+    tables, targets = [battle.table], [battle.simulator.targets()[0]]
     for action in actions:
         battle.step(action[None])
         tables.append(battle.table)
-        targets.append(_targets(battle))
+        targets.append(battle.simulator.targets()[0])
     film = Film(
         units=[
             Actor(
@@ -42,9 +39,3 @@ def replay(scenario: Scenario, seed: int, actions: NDArray[np.int64]) -> Battlef
     # An enemy who begins a step without a target may find one during it.
     held = np.array(targets)[:, agents:]
     return Battlefield.of(film, actions, np.where(held[:-1] == NOBODY, held[1:], held[:-1]))
-
-
-def _targets(battle: Battle) -> NDArray[np.int32]:
-    """Whom each unit [U] is after. The table of units does not say; the stored battle does."""
-    words = battle.simulator.stored_battles()[0].view(np.int32)
-    return words[_HEADER:].reshape(len(battle.table), -1)[:, _TARGET]
