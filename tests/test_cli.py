@@ -89,22 +89,19 @@ def test_a_run_says_that_it_stopped_at_its_win_rate(twgq):
     assert "Reached stop_at_win_rate after" in out
 
 
-def test_help_does_not_import_torch():
-    command = [sys.executable, "-X", "importtime", *COMMAND[1:], "train", "--help"]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "--preset" in result.stdout
-    assert "torch" not in result.stderr
-
-
 def test_version_is_the_one_that_runs_record(twgq, trained):
     summary = json.loads((trained[0] / "summary.json").read_text())
     assert twgq("--version") == (0, f"twgq-fast {summary['versions']['twgq-fast']}\n", "")
 
 
-@pytest.mark.parametrize("option", ["--help", "--version"])
-def test_help_and_version_import_no_large_library(option):
-    command = [sys.executable, "-X", "importtime", *COMMAND[1:], option]
+@pytest.mark.parametrize(
+    ("arguments", "shown"),
+    [("--help", "train"), ("train --help", "--preset"), ("--version", "twgq-fast")],
+)
+def test_help_and_version_import_no_large_library(arguments, shown):
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], *arguments.split()]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert shown in result.stdout
     imported = {line.split()[-1] for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert imported.isdisjoint({"torch", "numpy", "matplotlib"})
