@@ -1,6 +1,7 @@
 """Errors that the command line reports as a message, without a traceback."""
 
 import difflib
+import signal
 from collections.abc import Collection, Iterable
 
 
@@ -14,6 +15,11 @@ class TrainingError(RuntimeError):
 
 class Halted(TrainingError):
     """The environments or the memory have given out. What has been learned is sound."""
+
+
+def ending(code: int) -> str:
+    """How a process ended, from its return code, which is negative for a signal."""
+    return f"exit code {code}" if code >= 0 else f"signal {-code} ({signal.strsignal(-code)})"
 
 
 def unknown_name(kind: str, name: str, choices: Iterable[str]) -> str:

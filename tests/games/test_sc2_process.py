@@ -96,8 +96,8 @@ def test_an_executable_for_another_machine(stand_in):
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
-        (Fault("crash", "step", at=2), f"exited with code {EXIT_CODE}:"),
-        (Fault("crash", "step", at=2, exit_code=-signal.SIGKILL), r"code -9 \(Killed\)"),
+        (Fault("crash", "step", at=2), f"ended with exit code {EXIT_CODE}:"),
+        (Fault("crash", "step", at=2, exit_code=-signal.SIGKILL), r"signal 9 \(Killed\)"),
         (Fault("error", "step", at=2), "(?s)without exiting.*injected error at step 2"),
     ],
 )

@@ -93,7 +93,7 @@ def test_a_fresh_game_is_never_reset_twice(stand_in):
     [
         (Fault("crash", "launch"), f"code {EXIT_CODE} before"),
         (Fault("crash", "step", at=3), f"code {EXIT_CODE}: Error during action"),
-        (Fault("crash", "reset", exit_code=-9), "code -9"),
+        (Fault("crash", "reset", exit_code=-9), "signal 9"),
         (Fault("error", "step"), "without exiting"),
     ],
 )

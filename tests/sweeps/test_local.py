@@ -123,6 +123,15 @@ def test_other_folders_are_left_alone(done):
         sweep(file, out)
 
 
+def test_a_damaged_summary_is_named(done):
+    file, out, folder = done
+    for text in "{", "[1]", "{}", '{"status": "finished"}':
+        (folder / "summary.json").write_text(text)
+        for go_on in lambda: sweep(file, out), lambda: resume(folder):
+            with pytest.raises(UserError, match=r"cannot read .*summary\.json"):
+                go_on()
+
+
 def test_a_run_that_never_started_takes_new_settings(sweep_file, tmp_path):
     [run] = plan(file := sweep_file(), {})
     folders.prepare(tmp_path / run.name, run)
@@ -137,7 +146,7 @@ def test_failed_runs_are_named_and_stop_no_others(sweep_file, tmp_path, monkeypa
         shown = process.stdout.read()
         assert process.wait() == 1
     assert "3 runs: 2 failed, 1 finished" in shown
-    assert "3m/dies/seed-0: its process was ended by signal 9" in shown
+    assert "3m/dies/seed-0: its process ended with signal 9" in shown
     assert "my bug" in shown
     assert "Traceback" not in shown
     assert str(log := out / "3m/raises/seed-0/log.txt") in shown

@@ -18,6 +18,7 @@ from functools import partial
 from multiprocessing.connection import Connection, wait
 
 from twgq_fast import interrupts
+from twgq_fast.errors import ending
 from twgq_fast.garbage import uncollected
 from twgq_fast.sweeps.job import Ended, Event
 
@@ -61,11 +62,8 @@ def _keep(sweep: Connection, work: Callable[..., None]) -> None:
         finally:
             run.kill()
             run.join()
-        if (code := run.exitcode or 0) < 0:
-            cause = f"signal {-code} ({signal.strsignal(-code)})"
-            report(Ended(f"its process was ended by {cause}", is_lost=True))
-        else:
-            report(Ended(f"its process exited with code {code}" if code else None))
+        code = run.exitcode or 0
+        report(Ended(f"its process ended with {ending(code)}" if code else None, is_lost=code < 0))
 
 
 def main(requests: socket.socket, scratch: list[str]) -> None:

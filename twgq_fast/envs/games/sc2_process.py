@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import signal
 import socket
 import subprocess
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from typing import Any, Self
 
 from twgq_fast.envs.games import sc2_install
 from twgq_fast.envs.games.base import GameError
-from twgq_fast.errors import UserError
+from twgq_fast.errors import UserError, ending
 
 HOST = "127.0.0.1"
 # Below Linux's range for outgoing connections, any of which could otherwise take the port.
@@ -38,11 +37,6 @@ def reserve_port(ports: range = PORTS) -> tuple[int, socket.socket]:
         else:
             return port, reservation
     raise GameError(f"no port from {ports[0]} to {ports[-1]} is free for the game")
-
-
-def _ending(code: int) -> str:
-    cause = f" ({signal.strsignal(-code)})" if code < 0 else ""
-    return f"the game exited with code {code}{cause}"
 
 
 class GameProcess:
@@ -90,7 +84,7 @@ class GameProcess:
     def running(self) -> bool:
         """Asked before each attempt to connect. Told False, pysc2 might go on trying."""
         if (code := self._exit_code(0)) is not None:
-            raise GameError(f"{_ending(code)} before it accepted a connection")
+            raise GameError(f"the game ended with {ending(code)} before it accepted a connection")
         return True
 
     def _exit_code(self, seconds: float) -> int | None:
@@ -114,8 +108,8 @@ class GameProcess:
             remote_controller.RequestError,
         ) as error:
             code = self._exit_code(_EXIT_SECONDS)
-            state = "the game failed without exiting" if code is None else _ending(code)
-            raise GameError(f"{state}: {error}") from error
+            state = "failed without exiting" if code is None else f"ended with {ending(code)}"
+            raise GameError(f"the game {state}: {error}") from error
 
     def describe(self) -> dict[str, Any]:
         with self.watching():

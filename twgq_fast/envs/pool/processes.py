@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -16,7 +15,7 @@ from typing import IO
 
 from twgq_fast.envs.games.base import Game
 from twgq_fast.envs.pool import protocol, reaper
-from twgq_fast.errors import UserError
+from twgq_fast.errors import UserError, ending
 
 OUTPUT_BYTES = 3000  # of a worker's latest output, quoted when it fails
 
@@ -103,11 +102,7 @@ class Launcher:
             log.seek(max(log.seek(0, os.SEEK_END) - OUTPUT_BYTES, 0))
             output = log.read(OUTPUT_BYTES).decode(errors="replace").strip()
         shutil.rmtree(worker.folder, ignore_errors=True)
-        code = worker.process.returncode or 0
-        return (
-            f"exit code {code}" if code >= 0 else f"signal {-code} ({signal.strsignal(-code)})",
-            output,
-        )
+        return ending(worker.process.returncode or 0), output
 
     def close(self) -> None:
         self._reaper.communicate(b"0\n")  # a fork of this process would keep the pipe open
