@@ -20,7 +20,8 @@ def write_run(folder, wins, *, steps=None, label=None, status="finished", raw=No
     ]
     (folder / "metrics.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
     if status:
-        (folder / "summary.json").write_text(json.dumps({"status": status}))
+        summary = {"status": status, "env_steps": max(steps, default=0)}
+        (folder / "summary.json").write_text(json.dumps(summary))
     if label is not None:
         (folder / "label.txt").write_text(f"{label}\n", encoding="utf-8")
     return folder

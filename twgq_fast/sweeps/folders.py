@@ -12,7 +12,15 @@ from twgq_fast.errors import TrainingError, UserError
 from twgq_fast.files import replace_file, writing
 from twgq_fast.sweeps.plan import Run, essentials
 from twgq_fast.training import checkpoint
-from twgq_fast.training.run_files import CHECKPOINTS, CONFIG, LABEL, LATEST, SUMMARY, saved_states
+from twgq_fast.training.run_files import (
+    CHECKPOINTS,
+    CONFIG,
+    LABEL,
+    LATEST,
+    SUMMARY,
+    read_summary,
+    saved_states,
+)
 from twgq_fast.training.run_folder import RunFolder
 from twgq_fast.training.saved_state import WEIGHTS
 from twgq_fast.yaml_file import read_yaml
@@ -91,10 +99,9 @@ def standing(folder: Path, run: Run) -> Result:
             return Result(run.name, folder, "new")  # it failed to start, and has nothing to lose
         saved = Config(**read_yaml(folder / CONFIG))
         before = essentials(saved) | json.loads((folder / REQUESTED).read_bytes())
-        has_summary = (folder / SUMMARY).exists()
-        summary = json.loads((folder / SUMMARY).read_bytes()) if has_summary else None
     except (OSError, json.JSONDecodeError, UnicodeDecodeError) as error:
         raise UserError(f"it cannot be read ({error})") from None
+    summary = read_summary(folder)
 
     for key, value in essentials(run.config).items():
         if key not in {*_INCIDENTAL, "steps"} and value != before[key]:

@@ -9,7 +9,7 @@ from twgq_fast.errors import UserError
 from twgq_fast.settings import merge
 from twgq_fast.training import checkpoint, logs
 from twgq_fast.training.checkpoint import Checkpoint
-from twgq_fast.training.run_files import CONFIG, LATEST, METRICS, saved_states
+from twgq_fast.training.run_files import CONFIG, LATEST, METRICS, read_summary, saved_states
 from twgq_fast.training.run_folder import RunFolder, find_checkpoint
 from twgq_fast.training.saved_state import SavedState
 from twgq_fast.yaml_file import read_yaml
@@ -91,7 +91,7 @@ def final_summary(
     folder: RunFolder, config: Config, state: SavedState | None
 ) -> dict[str, Any] | None:
     """The summary of a run that has nothing left to do under `config`."""
-    summary = folder.read_summary()
+    summary = read_summary(folder.path)
     if summary is None or state is None or summary["status"] == "interrupted":
         return None
     is_unchanged = config == state.weights.config

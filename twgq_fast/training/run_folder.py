@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from datetime import datetime
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from twgq_fast.config import Config
 from twgq_fast.envs.scenario import short_name
@@ -98,14 +97,6 @@ class RunFolder:
 
     def write_summary(self, summary: Mapping[str, object]) -> None:
         replace_file(self.path / SUMMARY, f"{json.dumps(summary, indent=2)}\n".encode())
-
-    def read_summary(self) -> dict[str, Any] | None:
-        try:
-            return json.loads((self.path / SUMMARY).read_bytes())
-        except FileNotFoundError:
-            return None
-        except (OSError, ValueError) as error:
-            raise UserError(f"cannot read {self.path / SUMMARY}: {error}") from None
 
     def close(self) -> None:
         self.states.close()

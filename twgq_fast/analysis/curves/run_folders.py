@@ -11,14 +11,13 @@ from twgq_fast.analysis.curves.run import (
     OURS,
     Run,
     one_line,
-    read_bytes,
     read_label,
     read_text,
     to_columns,
 )
 from twgq_fast.envs.scenario import SUFFIXES
 from twgq_fast.errors import UserError
-from twgq_fast.training.run_files import CHECKPOINTS, CONFIG, METRICS, SUMMARY
+from twgq_fast.training.run_files import CHECKPOINTS, CONFIG, METRICS, read_summary
 from twgq_fast.yaml_file import read_yaml
 
 
@@ -53,7 +52,7 @@ def read(folder: Path, metrics: Collection[str]) -> Run:
         algo=one_line(config.get("algo", "twgq")).lower(),
         label=read_label(folder),
         seed=one_line(config.get("seed", 0)),
-        is_finished=_is_finished(folder / SUMMARY),
+        is_finished=_is_finished(folder),
         settings=settings.own_settings(config) | scenario,
         columns=to_columns(_rows(folder / METRICS), metrics, folder / METRICS),
     )
@@ -74,8 +73,9 @@ def _rows(path: Path) -> list[dict[str, Any]]:
     return rows
 
 
-def _is_finished(summary: Path) -> bool:
+def _is_finished(folder: Path) -> bool:
     try:
-        return json.loads(read_bytes(summary))["status"] != "interrupted"
-    except (ValueError, LookupError, TypeError):
+        summary = read_summary(folder)
+    except UserError:
         return False
+    return summary is not None and summary["status"] != "interrupted"
