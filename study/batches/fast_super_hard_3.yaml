@@ -1,4 +1,4 @@
-maps: [6h_vs_8z, 3s5z_vs_3s6z, 27m_vs_30m]
+maps: [6h_vs_8z, 3s5z_vs_3s6z]
 methods: [twgq, qmix]
 seeds: [0]
 settings: {preset: fast, steps: 2_000_000}
