@@ -10,5 +10,5 @@ methods:
   - QMIX at half the rate: {algo: qmix, learning_rate: 2.5e-4}
   - TWG-Q on living agents: {graph_agents: living}
   - TWG-Q symmetric: {symmetric: true}
-seeds: [101, 102, 103]
+seeds: [101, 102]
 settings: {preset: paper, steps: 200_000}
