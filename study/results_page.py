@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from study import figures
 from study.data import BATTLE, EDGE_METRICS, LAST_TESTS, OURS
 from twgq_fast import plot
 from twgq_fast.analysis.battle.recording import Recording
+from twgq_fast.analysis.curves.report import Report
 from twgq_fast.files import replace_file
 from twgq_fast.training.metrics import STRONG_EDGE
 
@@ -18,21 +20,34 @@ PAGE, FIGURES = "results.md", "figures"
 _ALL_TESTS = 10**9
 _MARKED = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
-# For each figure and its table: the data files' pattern, and the methods, or none for all.
+
+class _Comparison(NamedTuple):
+    """The runs of one figure and its table. No methods or no maps means all that there are."""
+
+    batches: str  # how the names of the data files begin: the preset, then the subject
+    methods: Sequence[str] = ()
+    maps: Sequence[str] = ()
+
+    def plot(self, **options: Any) -> Report:
+        files = sorted(OURS.glob(f"{self.batches}*.csv"))
+        return plot(files, methods=self.methods, maps=self.maps, **options)
+
+
 _COMPARISONS = {
-    "paper": ("paper_slow_weapons*.csv", ()),
-    "methods": ("fast_slow_weapons*.csv", figures.METHODS),
-    "temporal": ("fast_slow_weapons*.csv", figures.TEMPORAL),
-    "fields": ("fast_slow_weapons*.csv", figures.FIELDS),
-    "super_hard": ("fast_super_hard*.csv", ()),
+    "paper": _Comparison("paper_slow_weapons"),
+    "methods": _Comparison("fast_slow_weapons", figures.METHODS),
+    "temporal": _Comparison("fast_slow_weapons", figures.TEMPORAL),
+    "fields": _Comparison("fast_slow_weapons", figures.FIELDS),
+    "mmm2": _Comparison("fast_super_hard", maps=["MMM2"]),
+    "super_hard": _Comparison("fast_super_hard", maps=["6h_vs_8z", "3s5z_vs_3s6z", "27m_vs_30m"]),
+    "alternatives": _Comparison("paper_alternatives"),
 }
 
 
 def redraw(docs: Path) -> None:
     (docs / FIGURES).mkdir(exist_ok=True)
-    for name, (pattern, methods) in _COMPARISONS.items():
-        file = docs / FIGURES / f"{name}.png"
-        plot(_files(pattern), out=file, methods=methods, smooth=LAST_TESTS)
+    for name, comparison in _COMPARISONS.items():
+        comparison.plot(out=docs / FIGURES / f"{name}.png", smooth=LAST_TESTS)
     figures.draw_battle(OURS / BATTLE, docs / FIGURES / "graph.png")
     replace_file(docs / PAGE, with_tables((docs / PAGE).read_text("utf-8")).encode())
 
@@ -42,21 +57,14 @@ def with_tables(page: str) -> str:
     return _MARKED.sub(lambda found: f"{found[1]}\n{_table(found[2])}\n\n{found[3]}", page)
 
 
-def _files(pattern: str) -> list[Path]:
-    return sorted(OURS.glob(pattern))
-
-
 def _table(name: str) -> str:
     others = {"edges": _edges, "hubs": _hubs}
-    return others[name]() if name in others else _win_rates(*_COMPARISONS[name])
+    return others[name]() if name in others else _win_rates(_COMPARISONS[name])
 
 
-def _win_rates(pattern: str, methods: Sequence[str]) -> str:
+def _win_rates(comparison: _Comparison) -> str:
     """A row for each method, and two columns for each map."""
-    finals, wholes = (
-        plot(_files(pattern), methods=methods, smooth=tests).rows
-        for tests in (LAST_TESTS, _ALL_TESTS)
-    )
+    finals, wholes = (comparison.plot(smooth=tests).rows for tests in (LAST_TESTS, _ALL_TESTS))
     cells: dict[str, dict[str, str]] = {}
     for final, whole in zip(finals, wholes, strict=True):
         row = cells.setdefault(final.method, {"Method": final.method})
@@ -68,11 +76,10 @@ def _win_rates(pattern: str, methods: Sequence[str]) -> str:
 def _edges() -> str:
     """Each statistic of TWG-Q's last weights, as its median over the seeds."""
     cells: dict[tuple[str, str], dict[str, str]] = {}
-    for pattern in dict.fromkeys(pattern for pattern, _ in _COMPARISONS.values()):
-        preset = pattern.partition("_")[0]
+    for batches in "paper_slow_weapons", "fast_slow_weapons", "fast_super_hard":
+        preset = batches.partition("_")[0]
         for metric, title in EDGE_METRICS.items():
-            rows = plot(_files(pattern), methods="TWG-Q", metric=metric).rows
-            for row in rows:
+            for row in _Comparison(batches, ["TWG-Q"]).plot(metric=metric).rows:
                 names = {"Map": row.map, "Preset": f"`{preset}`"}
                 cells.setdefault((preset, row.map), names)[title] = f"{row.median:.2f}"
     return _markdown(list(cells.values()))
